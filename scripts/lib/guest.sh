@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What a guest needs besides its kernel: QEMU, BusyBox, our modules and rmenuctl.
+
+debian_arch() {
+	case $1 in
+	ppc64le) echo ppc64el ;;
+	x86_64) echo amd64 ;;
+	esac
+}
+
+# guest_apt ARCH: APT for the guest's packages, as if none were installed.
+guest_apt() {
+	local release
+	release=$(codename)
+	private_apt "$(debian_arch "$1")" "$release" "$release-updates" "$release-security"
+	APT+=(-o Dir::State::status=/dev/null)
+}
+
+unpack_for_guest() {
+	local dir=$1
+	guest_apt "$2"
+	shift 2
+	unpack_packages "$dir" "$@"
+}
+
+# QEMU before 8.1 can starve a vCPU under -icount, so Debian 12 takes the backport.
+# It is unpacked with the libraries that the host lacks, and the host's own QEMU stays.
+unpack_qemu() {
+	local release packages from=()
+	release=$(codename)
+	private_apt "$(dpkg --print-architecture)" "$release" "$release-updates" "$release-security" \
+		"$release-backports"
+	[ "$release" != bookworm ] || from=(-t "$release-backports")
+	APT+=(-o Dir::State::status=/dev/null)
+	packages=$(needed_packages "${from[@]}" qemu-system-x86 qemu-system-ppc)
+	# shellcheck disable=SC2086 # one word for each package
+	unpack_packages "$1" $packages
+}
+
+# qemu_command ARCH: sets QEMU to the emulator, run with its own loader and libraries.
+qemu_command() {
+	local dir=$CACHE/qemu libs
+	once "$dir" unpack_qemu
+	libs=$dir/lib/x86_64-linux-gnu:$dir/usr/lib/x86_64-linux-gnu
+	QEMU=(env QEMU_MODULE_DIR="$dir/usr/lib/x86_64-linux-gnu/qemu" "$(find "$dir" -type f -name ld-linux-x86-64.so.2)"
+		--library-path "$libs" "$dir/usr/bin/qemu-system-${1/%le/}"
+		-L "$dir/usr/share/qemu" -L "$dir/usr/share/seabios")
+}
+
+# busybox ARCH: prints the path of the static binary.
+busybox() {
+	local dir=$CACHE/busybox-$1
+	once "$dir" unpack_for_guest "$1" busybox-static
+	find "$dir" -type f -path '*/bin/busybox'
+}
+
+# A directory of this checkout's own in the cache, so that two checkouts never collide.
+checkout_cache() {
+	echo "$CACHE/checkout/$(echo "$ROOT" | digest)"
+}
+
+# build_modules ARCH KERNEL [MAKE ARGS...]: prints the directory that holds them.
+build_modules() {
+	local arch=$1 kernel=$2 out
+	shift 2
+	out=$(checkout_cache)/modules-${kernel##*/}
+	locked "$out" quietly kbuild "$arch" -C "$kernel" M="$ROOT" MO="$out" RMENU_SAMPLES=m "$@" modules
+	echo "$out"
+}
+
+# build_rmenuctl ARCH: prints the path of the static binary.
+build_rmenuctl() {
+	local arch=$1 target=${1/ppc64le/powerpc64le}-unknown-linux-gnu out std version source
+	local flags=(-Ctarget-feature=+crt-static)
+	out=$(checkout_cache)/cargo
+	source=$(source_tree)
+	if [ "$arch" = ppc64le ]; then
+		install_packages gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
+		version=$(dpkg-query -Wf '${Version}' rustc-web)
+		std=$CACHE/std-ppc64le-$(echo "$version" | digest)
+		once "$std" unpack_for_guest ppc64le "libstd-rust-web-dev=$version"
+		flags+=("--sysroot=$std/usr" -Clinker=powerpc64le-linux-gnu-gcc)
+	fi
+	CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") RMENU_KERNEL_SOURCE=$source \
+		quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
+		--target "$target" --target-dir "$out" -p rmenuctl
+	echo "$out/$target/release/rmenuctl"
+}

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# A patched copy of the kernel source: from KSRC, or else from Debian.
+
+DEBIAN_SOURCE=$CACHE/linux-source-$SERIES
+
+download_source() {
+	private_apt amd64 trixie-backports
+	unpack_packages "$1" "linux-source-$SERIES"
+	apt-cache "${APT[@]}" show --no-all-versions "linux-source-$SERIES" |
+		sed -n 's/^Version: //p' >"$1/version"
+}
+
+# Refuses a tree, given its top Makefile on standard input, of another series.
+check_version() {
+	local version
+	version=$(sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' | paste -sd.)
+	[ -n "$version" ] || die "$1 is not a Linux source tree or tarball"
+	[ "$version" = "$SERIES" ] || die "$1 is Linux $version, and the patches fit $SERIES only"
+}
+
+# Prints something that changes whenever the source does.
+source_identity() {
+	if [ -z "${KSRC:-}" ]; then
+		once "$DEBIAN_SOURCE" download_source
+		cat "$DEBIAN_SOURCE/version"
+	elif [ -d "$KSRC" ]; then
+		{ cat "$KSRC/Makefile" 2>/dev/null || true; } | check_version "$KSRC"
+		find "$KSRC/" -name .git -prune -o -type f -printf '%P %s %T@\n' | sort
+	elif [ -f "$KSRC" ]; then
+		stat -Lc '%s %Y' "$KSRC"
+	else
+		die "KSRC=$KSRC does not exist"
+	fi
+}
+
+apply_patches() {
+	local tree=$1 file
+	# The first patch to add a symbol and the last one tell a tree that has the series.
+	if grep -q cpuidle_unregister_governor "$tree/include/linux/cpuidle.h" &&
+		[ -e "$tree/rust/helpers/cpuidle.c" ]; then
+		return
+	fi
+	for file in "$ROOT"/scripts/patches/*.patch; do
+		patch -d "$tree" -p1 --forward --batch --silent --no-backup-if-mismatch <"$file" >&2 ||
+			die "${file##*/} does not apply to this kernel source"
+	done
+}
+
+unpack_source() {
+	local tree=$1 from=${KSRC:-$DEBIAN_SOURCE/usr/src/linux-source-$SERIES.tar.xz}
+	find "$tree" -mindepth 1 -delete
+	if [ -d "$from" ]; then
+		say "Copying $from"
+		tar -C "$from" --exclude=.git -cf - . | tar -C "$tree" --no-same-owner -xf -
+		chmod -R u+w "$tree"
+	else
+		logged "Unpacking the kernel source" \
+			tar -C "$tree" --strip-components=1 --no-same-owner -xf "$from"
+		{ cat "$tree/Makefile" 2>/dev/null || true; } | check_version "$from"
+	fi
+	apply_patches "$tree"
+	[ ! -e "$tree/.config" ] || logged "Cleaning the copy" kbuild x86_64 -C "$tree" mrproper
+}
+
+# Prints the patched tree's path. A patch's message is no part of the key.
+source_tree() {
+	local key
+	key=$({ source_identity && sed -sn '/^diff --git/,$p' "$ROOT"/scripts/patches/*.patch; } | digest)
+	once "$CACHE/source/$key" unpack_source
+	echo "$CACHE/source/$key"
+}
