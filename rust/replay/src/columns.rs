@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What traces and state tables share: `# key: value` lines, a header row, then rows.
+
+use std::borrow::Cow;
+
+use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+
+use crate::input::{Error, Lines, MAX_LINE_BYTES};
+
+/// The newest version of the trace and table formats, which is the one written.
+pub(crate) const FORMAT: u64 = 1;
+
+/// How many lines of other text, such as a title, may stand above the header row.
+const MAX_TITLE_LINES: usize = 8;
+
+/// Splits a line into fields.
+struct Fields {
+    csv: Reader,
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    count: usize,
+}
+
+impl Fields {
+    fn new(delimiter: u8) -> Self {
+        Self {
+            csv: ReaderBuilder::new().delimiter(delimiter).build(),
+            text: vec![0; MAX_LINE_BYTES + 1],
+            ends: vec![0; MAX_LINE_BYTES + 1],
+            count: 0,
+        }
+    }
+
+    /// Returns `false` if a quotation mark is left open.
+    fn split(&mut self, line: &[u8]) -> bool {
+        self.count = 0;
+        if line.is_empty() {
+            return true;
+        }
+        let (_, _, bytes, fields) = self.csv.read_record(line, &mut self.text, &mut self.ends);
+        let (text, ends) = (&mut self.text[bytes..], &mut self.ends[fields..]);
+        let (result, _, _, last) = self.csv.read_record(b"\n", text, ends);
+        self.count = fields + last;
+        let whole = result == ReadRecordResult::Record;
+        if !whole {
+            self.csv.reset();
+        }
+        whole
+    }
+
+    fn get(&self, index: usize) -> &[u8] {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        self.text[start..self.ends[index]].trim_ascii()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.count).map(|index| self.get(index))
+    }
+}
+
+/// The rows of a file, with `N` columns found by name. Other columns are ignored.
+pub(crate) struct Columns<const N: usize> {
+    lines: Lines,
+    fields: Fields,
+    names: [&'static str; N],
+    positions: [usize; N],
+    width: usize,
+}
+
+impl<const N: usize> Columns<N> {
+    /// Reads up to the header row, and gives each `# key: value` line above it to `setting`.
+    pub(crate) fn open(
+        mut lines: Lines,
+        names: [&'static str; N],
+        mut setting: impl FnMut(&str, &str) -> Result<(), String>,
+    ) -> Result<Self, Error> {
+        let expected = format!("expected the header row {}", names.join(","));
+        let mut first_title = None;
+        let mut titles = 0;
+        while titles <= MAX_TITLE_LINES && lines.advance()? {
+            let text = String::from_utf8_lossy(lines.line());
+            // A spreadsheet pads every line to the full width, and may quote it.
+            let text = text.trim_matches([' ', '\t', ',', ';', '"']);
+            if let Some(comment) = text.strip_prefix('#') {
+                read_comment(comment, &mut setting).map_err(|e| lines.error(e))?;
+                continue;
+            }
+            if text.is_empty() {
+                continue;
+            }
+            let delimiter = text.bytes().find(|b| b",;\t|".contains(b));
+            let mut fields = Fields::new(delimiter.unwrap_or(b','));
+            if fields.split(lines.line()) {
+                if let Some(positions) = locate(&fields, names).map_err(|e| lines.error(e))? {
+                    let width = fields.count;
+                    return Ok(Self {
+                        lines,
+                        fields,
+                        names,
+                        positions,
+                        width,
+                    });
+                }
+            }
+            first_title.get_or_insert_with(|| lines.error(&expected));
+            titles += 1;
+        }
+        Err(first_title.unwrap_or_else(|| Error::new(lines.name(), format!("empty: {expected}"))))
+    }
+
+    /// Moves to the next row, past blank lines and comments. Returns `false` at the end.
+    pub(crate) fn advance(&mut self) -> Result<bool, Error> {
+        while self.lines.advance()? {
+            let line = self.lines.line();
+            if line.trim_ascii_start().starts_with(b"#") {
+                continue;
+            }
+            if !self.fields.split(line) {
+                return Err(self.error("a quotation mark is not closed"));
+            }
+            if self.fields.iter().all(<[u8]>::is_empty) {
+                continue;
+            }
+            let count = self.fields.count;
+            let short = self.positions.iter().any(|&position| position >= count);
+            if short || (self.width..count).any(|extra| !self.fields.get(extra).is_empty()) {
+                return Err(self.error(format!("expected {} fields, found {count}", self.width)));
+            }
+            return Ok(true);
+        }
+        Ok(false)
+    }
+
+    /// The text of a column, counted in the order given to [`Columns::open`].
+    pub(crate) fn text(&self, column: usize) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.bytes(column))
+    }
+
+    fn bytes(&self, column: usize) -> &[u8] {
+        self.fields.get(self.positions[column])
+    }
+
+    pub(crate) fn is_empty(&self, column: usize) -> bool {
+        self.bytes(column).is_empty()
+    }
+
+    pub(crate) fn number(&self, column: usize, max: u64) -> Result<u64, Error> {
+        number(self.names[column], self.bytes(column), max).map_err(|e| self.error(e))
+    }
+
+    pub(crate) fn error(&self, cause: impl std::fmt::Display) -> Error {
+        self.lines.error(cause)
+    }
+}
+
+/// Finds each name in a row. A row with none of them is no header; one with some is a bad one.
+fn locate<const N: usize>(row: &Fields, names: [&str; N]) -> Result<Option<[usize; N]>, String> {
+    let mut found = [None; N];
+    for (position, field) in row.iter().enumerate() {
+        let field = String::from_utf8_lossy(field).replace([' ', '-'], "_");
+        if let Some(column) = names.iter().position(|n| n.eq_ignore_ascii_case(&field)) {
+            if found[column].replace(position).is_some() {
+                return Err(format!("the column {} appears twice", names[column]));
+            }
+        }
+    }
+    match found.iter().position(Option::is_none) {
+        None => Ok(Some(found.map(Option::unwrap_or_default))),
+        Some(_) if found.iter().all(Option::is_none) => Ok(None),
+        Some(missing) => Err(format!("the header has no column {}", names[missing])),
+    }
+}
+
+fn read_comment(
+    comment: &str,
+    setting: &mut impl FnMut(&str, &str) -> Result<(), String>,
+) -> Result<(), String> {
+    let Some((key, value)) = comment.split_once([':', '=']) else {
+        return Ok(());
+    };
+    let (key, value) = (key.trim(), value.trim());
+    if key != "format" {
+        return setting(key, value);
+    }
+    match number("the format version", value.as_bytes(), u64::MAX)? {
+        0 => Err("there is no format version 0".into()),
+        1..=FORMAT => Ok(()),
+        newer => Err(format!(
+            "format version {newer} is newer than this rmenuctl reads ({FORMAT}): upgrade it"
+        )),
+    }
+}
+
+/// Parses a whole number of at most `max`. Data frames write one as `12.0`.
+pub(crate) fn number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
+    let digits = text.strip_suffix(b".0").unwrap_or(text);
+    let mut value = Some(0_u64);
+    let mut valid = !digits.is_empty();
+    for byte in digits {
+        valid &= byte.is_ascii_digit();
+        value = value.and_then(|v| v.checked_mul(10)?.checked_add(u64::from(byte & 0xf)));
+    }
+    match value {
+        Some(value) if valid && value <= max => Ok(value),
+        _ => {
+            let shown: String = String::from_utf8_lossy(text).chars().take(40).collect();
+            Err(if valid {
+                format!("{name} is {shown}, over the limit of {max}")
+            } else {
+                format!("{name} must be a whole number of 0 or more, in digits, not {shown:?}")
+            })
+        }
+    }
+}

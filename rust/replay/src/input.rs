@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Numbered lines of text from a file or standard input, however it was saved.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
+
+/// The longest line that any reader accepts.
+pub const MAX_LINE_BYTES: usize = 16 * 1024;
+
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// What is wrong with an input, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}{}: {cause}", line.map(|n| format!(": line {n}")).unwrap_or_default())]
+pub struct Error {
+    name: String,
+    line: Option<u64>,
+    cause: String,
+}
+
+impl Error {
+    /// An error about the input called `name` as a whole.
+    pub fn new(name: impl Display, cause: impl Display) -> Self {
+        Self {
+            name: name.to_string(),
+            line: None,
+            cause: cause.to_string(),
+        }
+    }
+}
+
+/// Reads lines in bounded memory, through gzip, a byte-order mark and any line ending.
+pub struct Lines {
+    name: String,
+    reader: BufReader<Box<dyn Read>>,
+    line: Vec<u8>,
+    number: u64,
+    after_cr: bool,
+}
+
+impl Lines {
+    /// Opens `path`, where `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        if path == Path::new("-") {
+            return Self::new("standard input", io::stdin());
+        }
+        let file = File::open(path).map_err(|e| Error::new(path.display(), e))?;
+        Self::new(path.display(), file)
+    }
+
+    /// Reads from `source`, which errors call `name`.
+    pub fn new(name: impl Display, mut source: impl Read + 'static) -> Result<Self, Error> {
+        let mut magic = Vec::new();
+        (source.by_ref().take(2).read_to_end(&mut magic)).map_err(|e| Error::new(&name, e))?;
+        let gzipped = magic == GZIP_MAGIC;
+        let source = io::Cursor::new(magic).chain(source);
+        let bytes: Box<dyn Read> = if gzipped {
+            Box::new(MultiGzDecoder::new(source))
+        } else {
+            Box::new(source)
+        };
+        let text = DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        Ok(Self {
+            name: name.to_string(),
+            reader: BufReader::with_capacity(64 * 1024, Box::new(text)),
+            line: Vec::new(),
+            number: 0,
+            after_cr: false,
+        })
+    }
+
+    /// Moves to the next line. Returns `false` at the end of the input.
+    pub fn advance(&mut self) -> Result<bool, Error> {
+        self.line.clear();
+        self.number += 1;
+        loop {
+            let chunk = match self.reader.fill_buf() {
+                Ok(chunk) => chunk,
+                Err(e) if e.kind() == io::ErrorKind::Interrupted => continue,
+                Err(e) => return Err(self.error(e)),
+            };
+            let Some(&first) = chunk.first() else {
+                return Ok(!self.line.is_empty());
+            };
+            if std::mem::take(&mut self.after_cr) && first == b'\n' {
+                self.reader.consume(1);
+                continue;
+            }
+            let end = memchr::memchr2(b'\n', b'\r', chunk);
+            let length = end.unwrap_or(chunk.len());
+            if self.line.len() + length > MAX_LINE_BYTES {
+                return Err(self.error(format!("the line is longer than {MAX_LINE_BYTES} bytes")));
+            }
+            self.line.extend_from_slice(&chunk[..length]);
+            self.after_cr = chunk.get(length) == Some(&b'\r');
+            self.reader.consume(length + usize::from(end.is_some()));
+            if end.is_some() {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// The current line, without its ending. It need not be UTF-8.
+    pub fn line(&self) -> &[u8] {
+        &self.line
+    }
+
+    /// The input's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// An error at the current line.
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error {
+            line: Some(self.number),
+            ..Error::new(&self.name, cause)
+        }
+    }
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! See idle-state misses, record a workload, and compare cpuidle governors on it.
+
+mod commands;
+mod output;
+mod sysroot;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Is the idle governor costing you, and which one would be best?
+#[derive(Parser)]
+#[command(name = "rmenuctl", version, after_help = EXAMPLE)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+
+    /// Print JSON for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+const EXAMPLE: &str = "Example:
+  rmenuctl stat -- sleep 5
+  rmenuctl record --duration 10 > idle.csv
+  rmenuctl compare idle.csv";
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    match cli.command.run(cli.json) {
+        Ok(status) => status,
+        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::note(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
