@@ -60,12 +60,18 @@ checkout_cache() {
 	echo "$CACHE/checkout/$(echo "$ROOT" | digest)"
 }
 
+link_sources() {
+	ln -sf "$ROOT"/{Kbuild,rust,samples,scripts} "$1"
+}
+
 # build_modules ARCH KERNEL [MAKE ARGS...]: prints the directory that holds them.
 build_modules() {
 	local arch=$1 kernel=$2 out
 	shift 2
 	out=$(checkout_cache)/modules-${kernel##*/}
-	locked "$out" quietly kbuild "$arch" -C "$kernel" M="$ROOT" MO="$out" RMENU_SAMPLES=m "$@" modules
+	# kbuild refuses MO= on a tree that `make KDIR=` has built in, so it gets a view of ours.
+	once "$out.view" link_sources
+	locked "$out" quietly kbuild "$arch" -C "$kernel" M="$out.view" MO="$out" "$@" modules
 	echo "$out"
 }
 
@@ -86,4 +92,17 @@ build_rmenuctl() {
 		quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
 		--target "$target" --target-dir "$out" -p rmenuctl
 	echo "$out/$target/release/rmenuctl"
+}
+
+# populate_guest DIR ARCH KERNEL: lays out the root file system.
+populate_guest() {
+	local dir=$1 arch=$2 modules shell rmenuctl
+	modules=$(build_modules "$arch" "$3")
+	shell=$(busybox "$arch")
+	rmenuctl=$(build_rmenuctl "$arch")
+	mkdir -p "$dir"/{bin,dev,proc,sys,tmp}
+	chmod 1777 "$dir/tmp"
+	cp "$shell" "$rmenuctl" "$dir/bin/"
+	cp "$ROOT/scripts/guest/init" "$dir/"
+	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs cp -t "$dir")
 }

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a governor can see from each hook.
+//!
+//! Several of these queries are legal only at one point of the idle loop. They are methods of
+//! views that only that hook is lent, and that are neither `Send` nor `Sync`.
+
+use super::{
+    StateIndex,
+    States, //
+};
+use kernel::{
+    bindings,
+    cpu::CpuId, //
+};
+
+/// The current CPU's `struct cpuidle_device`.
+///
+/// sysfs writes to it from other CPUs, so this never makes a reference to it.
+///
+/// # Invariants
+///
+/// The pointer is the one that the core passed to a hook that is still running on this CPU.
+pub(super) struct Device(*const bindings::cpuidle_device);
+
+impl Device {
+    /// # Safety
+    ///
+    /// `dev` must be the argument of a `select` or `reflect` call that outlasts the result.
+    pub(super) unsafe fn new(dev: *const bindings::cpuidle_device) -> Self {
+        // INVARIANT: By the safety requirement.
+        Self(dev)
+    }
+
+    pub(super) fn cpu(&self) -> CpuId {
+        // SAFETY: The device is valid by the invariant. The core has used `cpu` to index per-CPU
+        // data, so it is a possible CPU.
+        unsafe { CpuId::from_u32_unchecked((*self.0).cpu) }
+    }
+
+    fn is_disabled(&self, index: StateIndex) -> bool {
+        // SAFETY: The device is valid by the invariant, and a `StateIndex` is within the array.
+        // sysfs may be writing the word, so the read is volatile, which is `READ_ONCE()`.
+        unsafe {
+            let all = (&raw const (*self.0).states_usage).cast::<bindings::cpuidle_state_usage>();
+            (&raw const (*all.add(index.get())).disable).read_volatile() != 0
+        }
+    }
+}
+
+/// The answer of [`Governor::select`](super::Governor::select).
+pub(crate) struct Choice {
+    pub(crate) state: StateIndex,
+    /// Whether to stop the tick. `false` does not restart one that is stopped.
+    pub(crate) stop_tick: bool,
+}
+
+/// How far off this CPU's timers are. One that is overdue is 0 away.
+#[derive(Clone, Copy)]
+pub(crate) struct SleepLength {
+    /// The first timer, if the tick were stopped.
+    pub(crate) timer_ns: u64,
+    /// The first timer or tick, if the tick is left as it is.
+    pub(crate) next_event_ns: u64,
+}
+
+/// A CPU that is about to go idle.
+///
+/// # Invariants
+///
+/// It exists only inside the `select` hook: in the idle loop, with interrupts off.
+pub(crate) struct Idle<'a> {
+    pub(super) device: Device,
+    pub(super) states: &'a States,
+}
+
+impl Idle<'_> {
+    pub(crate) fn cpu(&self) -> CpuId {
+        self.device.cpu()
+    }
+
+    pub(crate) fn states(&self) -> &States {
+        self.states
+    }
+
+    /// Whether the user or the driver has turned a state off for this CPU.
+    pub(crate) fn is_disabled(&self, index: StateIndex) -> bool {
+        self.device.is_disabled(index)
+    }
+
+    /// The longest exit latency that PM QoS allows on this CPU.
+    pub(crate) fn latency_limit_ns(&self) -> u64 {
+        // SAFETY: The CPU has a cpuidle device, whose sysfs parent is the CPU device that the
+        // function reads.
+        let limit_ns = unsafe { bindings::cpuidle_governor_latency_req(self.cpu().as_u32()) };
+        limit_ns.try_into().unwrap_or(0)
+    }
+
+    /// This CPU's clock, the one by which residency is measured.
+    pub(crate) fn now_ns(&self) -> u64 {
+        // SAFETY: `local_clock()` can be called in any context.
+        unsafe { bindings::local_clock() }
+    }
+
+    pub(crate) fn tick_stopped(&self) -> bool {
+        // SAFETY: It reads per-CPU data, and interrupts are off by the invariant.
+        unsafe { bindings::tick_nohz_tick_stopped() }
+    }
+
+    /// Looks for the next timer. This is the costly part of going idle.
+    pub(crate) fn sleep_length(&self) -> SleepLength {
+        let mut next_event_ns = 0;
+        // SAFETY: By the invariant this is between `tick_nohz_idle_enter()` and the idle loop's
+        // decision on the tick, with interrupts off. The pointer is to a local.
+        let timer_ns = unsafe { bindings::tick_nohz_get_sleep_length(&mut next_event_ns) };
+        SleepLength {
+            timer_ns: timer_ns.try_into().unwrap_or(0),
+            next_event_ns: next_event_ns.try_into().unwrap_or(0),
+        }
+    }
+}
+
+/// A CPU that has just left an idle state.
+///
+/// # Invariants
+///
+/// It exists only inside the `reflect` hook: in the idle loop, with preemption off.
+pub(crate) struct Wakeup<'a> {
+    device: Device,
+    states: &'a States,
+    state: StateIndex,
+    got_tick: bool,
+}
+
+impl<'a> Wakeup<'a> {
+    /// # Safety
+    ///
+    /// The caller must be the `reflect` hook, and drop the result before it returns.
+    pub(super) unsafe fn new(device: Device, states: &'a States, state: StateIndex) -> Self {
+        // INVARIANT: By the safety requirement.
+        Self {
+            device,
+            states,
+            state,
+            // SAFETY: It reads and clears per-CPU data, and preemption is off in the hook.
+            got_tick: unsafe { bindings::tick_nohz_idle_got_tick() },
+        }
+    }
+
+    pub(crate) fn cpu(&self) -> CpuId {
+        self.device.cpu()
+    }
+
+    /// The state that was entered, which need not be the one chosen.
+    pub(crate) fn state(&self) -> StateIndex {
+        self.state
+    }
+
+    /// Whether the user or the driver has turned a state off for this CPU.
+    pub(crate) fn is_disabled(&self, index: StateIndex) -> bool {
+        self.device.is_disabled(index)
+    }
+
+    /// The time spent in the state, its exit latency included.
+    pub(crate) fn residency_ns(&self) -> u64 {
+        // SAFETY: The device is valid, and this CPU wrote the field just before the hook.
+        let residency_ns = unsafe { (*self.device.0).last_residency_ns };
+        // The core stores a signed difference here, which is negative if the clock stepped back.
+        (residency_ns as i64).try_into().unwrap_or(0)
+    }
+
+    fn polled(&self) -> bool {
+        (self.states.get(self.state)).is_some_and(|state| state.polling)
+    }
+
+    /// Whether the state was polling, and gave up.
+    pub(crate) fn poll_timed_out(&self) -> bool {
+        // SAFETY: The device is valid. The accessor makes no reference. Another CPU may be
+        // rewriting `enabled` in the same word, which at worst gives a stale bit.
+        self.polled() && unsafe { bindings::cpuidle_device::poll_time_limit_raw(self.device.0) } != 0
+    }
+
+    /// Whether the tick ended the state. It does not end polling.
+    pub(crate) fn by_tick(&self) -> bool {
+        self.got_tick && !self.polled()
+    }
+
+    /// Whether a task is waiting, so that the CPU leaves the idle loop.
+    pub(crate) fn task_woke(&self) -> bool {
+        // SAFETY: It tests a flag of the current task, which is legal in any context.
+        unsafe { bindings::need_resched() }
+    }
+}

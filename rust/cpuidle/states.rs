@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A copy of a driver's idle states, which stays valid after the driver has gone.
+
+use kernel::bindings;
+
+/// The most states that a driver can have.
+pub(crate) const MAX_STATES: usize = bindings::CPUIDLE_STATE_MAX as usize;
+
+/// The position of a state in a table.
+///
+/// # Invariants
+///
+/// The value is less than [`MAX_STATES`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct StateIndex(u8);
+
+impl StateIndex {
+    /// State 0, which the core uses when nothing else will do.
+    pub(crate) const SHALLOWEST: Self = Self(0);
+
+    pub(crate) fn get(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// What a driver says about one state.
+#[derive(Clone, Copy)]
+pub(crate) struct State {
+    /// The worst time from a wake-up event to the first instruction.
+    pub(crate) exit_latency_ns: u64,
+    /// The shortest sleep for which the state saves energy.
+    pub(crate) target_residency_ns: u64,
+    /// Whether the CPU spins in this state.
+    pub(crate) polling: bool,
+}
+
+/// A CPU's states, from shallow to deep.
+///
+/// # Invariants
+///
+/// `count` is at most [`MAX_STATES`].
+pub(crate) struct States {
+    states: [State; MAX_STATES],
+    count: usize,
+}
+
+impl States {
+    pub(super) const NONE: Self = Self {
+        states: [State {
+            exit_latency_ns: 0,
+            target_residency_ns: 0,
+            polling: false,
+        }; MAX_STATES],
+        count: 0,
+    };
+
+    /// # Safety
+    ///
+    /// `drv` must point to a registered driver for the duration of the call.
+    pub(super) unsafe fn copy_from(drv: *const bindings::cpuidle_driver) -> Self {
+        let mut table = Self::NONE;
+        // SAFETY: `drv` is valid, and `state_count` is fixed while it is in use.
+        let count = unsafe { (*drv).state_count };
+        // INVARIANT: The count is capped here.
+        table.count = usize::try_from(count).unwrap_or(0).min(MAX_STATES);
+
+        for (index, state) in table.states.iter_mut().enumerate().take(table.count) {
+            // SAFETY: `drv` is valid, and `index` is within its array. `flags` can change under
+            // `cpuidle_driver_state_disabled()`, so no reference is made and the read is volatile,
+            // which is `READ_ONCE()`.
+            let (latency_ns, residency_ns, flags) = unsafe {
+                let raw = &raw const (*drv).states[index];
+                let flags = (&raw const (*raw).flags).read_volatile();
+                ((*raw).exit_latency_ns, (*raw).target_residency_ns, flags)
+            };
+            *state = State {
+                exit_latency_ns: latency_ns.try_into().unwrap_or(0),
+                target_residency_ns: residency_ns.try_into().unwrap_or(0),
+                polling: flags & bindings::CPUIDLE_FLAG_POLLING != 0,
+            };
+        }
+        table
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Checks a position against this table.
+    pub(crate) fn index(&self, position: usize) -> Option<StateIndex> {
+        // INVARIANT: `position < self.count <= MAX_STATES`.
+        (position < self.count).then_some(StateIndex(position as u8))
+    }
+
+    pub(crate) fn get(&self, index: StateIndex) -> Option<&State> {
+        self.states.get(..self.count)?.get(index.get())
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
+        // INVARIANT: The array has `MAX_STATES` elements.
+        (self.states.iter().take(self.count).enumerate())
+            .map(|(position, state)| (StateIndex(position as u8), state))
+    }
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A cpuidle driver that lends an x86 guest the idle states of a real platform.
+ *
+ * Polling states spin until a task wakes or the platform would give up. The
+ * others halt, and then spin for their exit latency, so that a governor's wrong
+ * choice costs the workload time.
+ *
+ * It is in C because ->enter() has to be in the __cpuidle section.
+ */
+
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/cpu.h>
+#include <linux/cpuidle.h>
+#include <linux/module.h>
+#include <linux/sched/idle.h>
+#include <linux/workqueue.h>
+#include <asm/tsc.h>
+
+static char *table = "power10";
+module_param(table, charp, 0444);
+MODULE_PARM_DESC(table, "The platform whose idle states to offer");
+
+static unsigned int real_latency_us[CPUIDLE_STATE_MAX];
+module_param_array(real_latency_us, uint, NULL, 0444);
+MODULE_PARM_DESC(real_latency_us, "Each state's true exit latency (0: as advertised)");
+
+static unsigned int reject_every;
+module_param(reject_every, uint, 0644);
+MODULE_PARM_DESC(reject_every, "Reject every Nth entry to a halting state (0: none)");
+
+/* The spin has interrupts off. */
+#define MAX_REAL_LATENCY_US	10000
+
+enum poll_timeout {
+	TIMEOUT_GENERIC,	/* the core's own polling state */
+	TIMEOUT_PSERIES,	/* at the residency of state 1 */
+	TIMEOUT_POWERNV,	/* at the next enabled residency */
+};
+
+struct table {
+	const char *name;
+	enum poll_timeout poll_timeout;
+	struct table_state {
+		const char *name;
+		unsigned int latency_us;
+		unsigned int residency_us;
+		bool polling;
+	} states[CPUIDLE_STATE_MAX];
+};
+
+static const struct table tables[] = {
+#include "idle_tables.h"
+};
+
+static const struct table *platform;
+static DEFINE_PER_CPU(unsigned int, entries);
+
+/* No .owner: each device would pin the module, and only its exit removes them. */
+static struct cpuidle_driver driver = {
+	.name = KBUILD_MODNAME,
+};
+
+static __always_inline u64 tsc_after(u64 us)
+{
+	return rdtsc() + div_u64(us * tsc_khz, USEC_PER_MSEC);
+}
+
+/*
+ * Single-threaded QEMU changes vCPU at every PAUSE. Without one a spinning vCPU
+ * starves the others, and with nothing else emulation crawls.
+ */
+static __always_inline void relax(void)
+{
+	asm volatile(".rept 100; nop; .endr");
+	cpu_relax();
+}
+
+static __always_inline u64 snooze_limit_us(struct cpuidle_device *dev)
+{
+	for (int i = 1; i < driver.state_count; i++)
+		if (platform->poll_timeout == TIMEOUT_PSERIES || !dev->states_usage[i].disable)
+			return driver.states[i].target_residency;
+
+	return TICK_NSEC / NSEC_PER_USEC;
+}
+
+static int __cpuidle enter_snooze(struct cpuidle_device *dev, struct cpuidle_driver *drv,
+				  int index)
+{
+	u64 end = tsc_after(snooze_limit_us(dev));
+	bool woken, expired = false;
+
+	raw_local_irq_enable();
+	woken = current_set_polling_and_test();
+	while (!woken && !expired) {
+		relax();
+		woken = need_resched();
+		expired = rdtsc() > end;
+	}
+	raw_local_irq_disable();
+	current_clr_polling();
+
+	dev->poll_time_limit = !woken;
+	return index;
+}
+
+static int __cpuidle enter_halt(struct cpuidle_device *dev, struct cpuidle_driver *drv, int index)
+{
+	unsigned int every = READ_ONCE(reject_every);
+	u64 end;
+
+	if (every && raw_cpu_inc_return(entries) % every == 0)
+		return -EBUSY;
+
+	arch_cpu_idle();
+
+	end = tsc_after(real_latency_us[index] ?: drv->states[index].exit_latency);
+	while (rdtsc() < end)
+		relax();
+
+	return index;
+}
+
+static int __init add_state(const struct table_state *from)
+{
+	int index = driver.state_count++;
+	struct cpuidle_state *state = &driver.states[index];
+
+	if (real_latency_us[index] > MAX_REAL_LATENCY_US) {
+		pr_err("real_latency_us is at most %d\n", MAX_REAL_LATENCY_US);
+		return -EINVAL;
+	}
+
+	if (from->polling && platform->poll_timeout == TIMEOUT_GENERIC) {
+		cpuidle_poll_state_init(&driver);
+		return 0;
+	}
+
+	strscpy(state->name, from->name);
+	strscpy(state->desc, platform->name);
+	state->exit_latency = from->latency_us;
+	state->target_residency = from->residency_us;
+	state->flags = from->polling ? CPUIDLE_FLAG_POLLING : CPUIDLE_FLAG_NONE;
+	state->enter = from->polling ? enter_snooze : enter_halt;
+	return 0;
+}
+
+static int __init idle_testdrv_init(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(tables); i++)
+		if (!strcmp(table, tables[i].name))
+			platform = &tables[i];
+
+	if (!platform) {
+		pr_err("unknown table '%s'; there are:", table);
+		for (int i = 0; i < ARRAY_SIZE(tables); i++)
+			pr_cont(" %s", tables[i].name);
+		pr_cont("\n");
+		return -EINVAL;
+	}
+
+	if (!tsc_khz) {
+		pr_err("needs a calibrated TSC\n");
+		return -ENODEV;
+	}
+
+	for (int i = 0; i < CPUIDLE_STATE_MAX && platform->states[i].name; i++) {
+		int err = add_state(&platform->states[i]);
+
+		if (err)
+			return err;
+	}
+
+	return cpuidle_register(&driver, NULL);
+}
+
+static long do_nothing(void *unused)
+{
+	return 0;
+}
+
+static void __exit idle_testdrv_exit(void)
+{
+	int cpu;
+
+	cpuidle_unregister(&driver);
+
+	/* RCU does not watch ->enter(). A CPU that has run a task has left it. */
+	guard(cpus_read_lock)();
+	for_each_online_cpu(cpu)
+		work_on_cpu(cpu, do_nothing, NULL);
+}
+
+module_init(idle_testdrv_init);
+module_exit(idle_testdrv_exit);
+
+MODULE_DESCRIPTION("Test cpuidle driver with the state tables of real platforms");
+MODULE_LICENSE("GPL");
