@@ -2,8 +2,13 @@
 
 //! See idle-state misses, record a workload, and compare cpuidle governors on it.
 
+mod attribute;
 mod commands;
+mod cpulist;
+mod debugfs;
+mod interrupt;
 mod output;
+mod sysfs;
 mod sysroot;
 
 use std::process::ExitCode;
