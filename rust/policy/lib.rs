@@ -1,3 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The policy.
+
+mod host;
+pub use host::*;

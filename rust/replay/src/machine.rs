@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The machine that a trace is replayed on, and what things cost on it.
+//!
+//! Energy is in nanoseconds at polling power. It is a model: tables carry no power figures.
+
+use crate::table::Table;
+
+/// The tick rate when nothing says otherwise.
+pub const DEFAULT_HZ: u32 = 250;
+
+/// The time, and the energy, that a wake-up by the tick or a poll time-out takes.
+pub(crate) const INTERRUPTION_NS: u64 = 2_000;
+pub(crate) const TICK_STOP_ENERGY: f64 = 2_000.0;
+pub(crate) const QUERY_ENERGY: f64 = 200.0;
+
+/// What a replay is run under.
+#[derive(Clone, Debug)]
+pub struct Conditions {
+    /// The tick rate.
+    pub hz: u32,
+    /// The PM QoS limit on exit latency.
+    pub latency_limit_ns: u64,
+    /// A bit for each state that is turned off.
+    pub disabled: u16,
+    /// Whether the tick is stopped even while tasks run, as under `nohz_full`.
+    pub tickless: bool,
+}
+
+impl Default for Conditions {
+    fn default() -> Self {
+        Self {
+            hz: DEFAULT_HZ,
+            // What the kernel reports when there is no limit.
+            latency_limit_ns: 2_000_000_000_000,
+            disabled: 0,
+            tickless: false,
+        }
+    }
+}
+
+/// One state's figures, laid out for the replay's inner loop.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub(crate) latency_ns: u64,
+    pub(crate) polling: bool,
+    pub(crate) power: f64,
+    pub(crate) entry_energy: f64,
+    residency_ns: u64,
+    allowed: bool,
+    /// The kernel counts a shorter residency as `above`.
+    pub(crate) above_under_ns: u64,
+    /// The kernel counts this residency or more as `below`.
+    pub(crate) below_from_ns: u64,
+}
+
+/// A table under some conditions.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    table: Table,
+    conditions: Conditions,
+    pub(crate) levels: Vec<Level>,
+    pub(crate) tick_ns: u64,
+    pub(crate) poll_limit_ns: u64,
+}
+
+impl Machine {
+    /// `table` must have a state, and `conditions.hz` must not be 0.
+    pub fn new(table: Table, conditions: Conditions) -> Self {
+        let tick_ns = 1_000_000_000 / u64::from(conditions.hz);
+        let enabled = |index: &usize| conditions.disabled & 1 << index == 0;
+        let (mut power, mut entry_energy) = (1.0, 0.0);
+        let mut levels = Vec::new();
+        for (index, state) in table.states.iter().enumerate() {
+            let (latency_ns, residency_ns) = (state.exit_latency_ns, state.target_residency_ns);
+            if !state.polling {
+                power /= 2.0;
+                // It breaks even with the state before it at its target residency.
+                entry_energy += power * residency_ns as f64;
+            }
+            let deeper = (index + 1..table.states.len()).find(enabled);
+            levels.push(Level {
+                latency_ns,
+                polling: state.polling,
+                power,
+                entry_energy,
+                residency_ns,
+                allowed: enabled(&index) && latency_ns <= conditions.latency_limit_ns,
+                above_under_ns: (0..index).find(enabled).map_or(0, |_| residency_ns),
+                below_from_ns: deeper.map_or(u64::MAX, |deeper| {
+                    latency_ns + table.states[deeper].target_residency_ns.max(1)
+                }),
+            });
+        }
+        Self {
+            poll_limit_ns: table.poll_limit_ns(tick_ns, conditions.disabled),
+            table,
+            conditions,
+            levels,
+            tick_ns,
+        }
+    }
+
+    /// Its states.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
+    /// What it runs under.
+    pub fn conditions(&self) -> &Conditions {
+        &self.conditions
+    }
+
+    /// The period of its tick.
+    pub fn tick_ns(&self) -> u64 {
+        self.tick_ns
+    }
+
+    /// The oracle's choice: the deepest allowed state whose residency fits into `idle_ns`.
+    pub fn ideal_state(&self, idle_ns: u64) -> usize {
+        let fits = |level: &Level| level.allowed && level.residency_ns <= idle_ns;
+        (self.levels.iter().rposition(fits))
+            .or_else(|| self.levels.iter().position(|level| level.allowed))
+            .or_else(|| (0..self.levels.len()).find(|i| self.conditions.disabled & 1 << i == 0))
+            .unwrap_or(0)
+    }
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a replay adds up, and the figures that are reported from it.
+
+use std::ops::AddAssign;
+
+use serde::Serialize;
+
+use crate::machine::Level;
+
+/// Sums over one period or many.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    /// Rows of the trace.
+    pub periods: u64,
+    /// Calls of `select`.
+    pub selects: u64,
+    /// Entries to a state that was too deep, as the kernel counts them.
+    pub above: u64,
+    /// Entries to a state that was too shallow, as the kernel counts them.
+    pub below: u64,
+    /// Exit latency paid by the workload.
+    pub latency_ns: u64,
+    /// The part of it beyond the latency of the oracle's state.
+    pub excess_latency_ns: u64,
+    /// In nanoseconds at polling power.
+    pub energy: f64,
+    /// What the oracle spent on the same periods.
+    pub oracle_energy: f64,
+    /// Time spent polling.
+    pub poll_ns: f64,
+    /// Sleep-length queries.
+    pub timer_queries: u64,
+    /// Times that a running tick was stopped.
+    pub tick_stops: u64,
+}
+
+impl Tally {
+    /// Counts a stay in a state as the kernel would.
+    pub(crate) fn count_miss(&mut self, level: &Level, residency_ns: u64) {
+        self.above += u64::from(residency_ns < level.above_under_ns);
+        self.below += u64::from(residency_ns >= level.below_from_ns);
+    }
+
+    /// Energy and latency beyond the oracle's, in nanoseconds.
+    pub fn regret_ns(&self) -> f64 {
+        self.energy - self.oracle_energy + self.excess_latency_ns as f64
+    }
+
+    /// The means.
+    pub fn figures(&self) -> Figures {
+        let mean = |sum: f64| sum / self.periods.max(1) as f64;
+        // Only periods of no length cost the oracle nothing.
+        let oracle = self.oracle_energy.max(1.0);
+        let relative = |energy: f64| 1.0 + (energy - self.oracle_energy) / oracle;
+        Figures {
+            periods: self.periods,
+            above: mean(self.above as f64),
+            below: mean(self.below as f64),
+            latency_ns: mean(self.latency_ns as f64),
+            excess_latency_ns: mean(self.excess_latency_ns as f64),
+            energy: relative(self.energy),
+            cost: relative(self.energy + self.excess_latency_ns as f64),
+            poll_ns: mean(self.poll_ns),
+            timer_queries: mean(self.timer_queries as f64),
+            tick_stops: mean(self.tick_stops as f64),
+            selects: mean(self.selects as f64),
+        }
+    }
+}
+
+impl AddAssign<&Self> for Tally {
+    fn add_assign(&mut self, other: &Self) {
+        self.periods += other.periods;
+        self.selects += other.selects;
+        self.above += other.above;
+        self.below += other.below;
+        self.latency_ns += other.latency_ns;
+        self.excess_latency_ns += other.excess_latency_ns;
+        self.energy += other.energy;
+        self.oracle_energy += other.oracle_energy;
+        self.poll_ns += other.poll_ns;
+        self.timer_queries += other.timer_queries;
+        self.tick_stops += other.tick_stops;
+    }
+}
+
+/// A governor's results. Each is per row of the trace, so more wake-ups cannot dilute it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Figures {
+    /// The number of rows.
+    pub periods: u64,
+    /// The kernel's `above` counter.
+    pub above: f64,
+    /// The kernel's `below` counter.
+    pub below: f64,
+    /// Exit latency paid by the workload.
+    pub latency_ns: f64,
+    /// The part of it beyond the latency of the oracle's state.
+    pub excess_latency_ns: f64,
+    /// Energy over the oracle's.
+    pub energy: f64,
+    /// Energy plus excess latency, over the oracle's energy.
+    pub cost: f64,
+    /// Time spent polling.
+    pub poll_ns: f64,
+    /// Sleep-length queries.
+    pub timer_queries: f64,
+    /// Times that a running tick was stopped.
+    pub tick_stops: f64,
+    /// Calls of `select`.
+    pub selects: f64,
+}
+
+impl Figures {
+    /// `above` and `below` together.
+    pub fn misses(&self) -> f64 {
+        self.above + self.below
+    }
+
+    /// The share of energy beyond the oracle's.
+    pub fn waste(&self) -> f64 {
+        self.energy - 1.0
+    }
+}
