@@ -3,13 +3,17 @@
 //! See idle-state misses, record a workload, and compare cpuidle governors on it.
 
 mod attribute;
+mod capture;
 mod commands;
 mod cpulist;
 mod debugfs;
+mod governor;
 mod interrupt;
 mod output;
+mod statistics;
 mod sysfs;
 mod sysroot;
+mod wake;
 
 use std::process::ExitCode;
 
