@@ -42,6 +42,7 @@ pub struct Lines {
     line: Vec<u8>,
     number: u64,
     after_cr: bool,
+    terminated: bool,
 }
 
 impl Lines {
@@ -75,6 +76,7 @@ impl Lines {
             line: Vec::new(),
             number: 0,
             after_cr: false,
+            terminated: false,
         })
     }
 
@@ -82,6 +84,7 @@ impl Lines {
     pub fn advance(&mut self) -> Result<bool, Error> {
         self.line.clear();
         self.number += 1;
+        self.terminated = false;
         loop {
             let chunk = match self.reader.fill_buf() {
                 Ok(chunk) => chunk,
@@ -104,6 +107,7 @@ impl Lines {
             self.after_cr = chunk.get(length) == Some(&b'\r');
             self.reader.consume(length + usize::from(end.is_some()));
             if end.is_some() {
+                self.terminated = true;
                 return Ok(true);
             }
         }
@@ -112,6 +116,11 @@ impl Lines {
     /// The current line, without its ending. It need not be UTF-8.
     pub fn line(&self) -> &[u8] {
         &self.line
+    }
+
+    /// Whether the current line had an ending. The last one may not, if the input was cut short.
+    pub fn is_terminated(&self) -> bool {
+        self.terminated
     }
 
     /// The input's name.

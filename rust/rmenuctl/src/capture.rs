@@ -1,0 +1,25 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! From the kernel's trace events to a trace of whole idle periods.
+//!
+//! ```text
+//! record: tracefs ─► recording ─► page, layout, binary ─┐
+//!                                                       ├─► event ─► joiner ─► rows ─► destination
+//! import: text ─────────────────────────────────────────┘            (timers)
+//! ```
+
+pub mod binary;
+pub mod destination;
+pub mod event;
+pub mod joiner;
+mod layout;
+mod page;
+pub mod recording;
+pub mod rows;
+mod spool;
+pub mod text;
+pub mod timers;
+pub mod tracefs;
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rmenuctl record`: a trace of this machine's idle periods.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, BufReader, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sched::{sched_getaffinity, sched_setaffinity};
+use nix::time::ClockId;
+use nix::unistd::Pid;
+use rmenu_replay::table::Table;
+use rmenu_replay::trace::{Header, HZ_RANGE};
+use serde::Serialize;
+
+use crate::capture::binary::{self, Decoder};
+use crate::capture::destination::Destination;
+use crate::capture::joiner::{Evidence, Joiner};
+use crate::capture::recording::Recording;
+use crate::capture::rows::{Rows, Totals};
+use crate::capture::timers::Clocks;
+use crate::capture::tracefs::Instance;
+use crate::cpulist::CpuList;
+use crate::interrupt::{self, Child};
+use crate::{output, sysfs, sysroot};
+
+/// How often the buffers are emptied.
+const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
+
+/// Record this machine's idle periods, for `compare` to replay
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  rmenuctl record --duration 10 > idle.csv
+  rmenuctl record --cpu 4-7 -o idle.csv.gz -- pgbench -S -T 10
+
+It ends with the duration, the command or Ctrl-C, whichever comes first.
+The summary goes to standard error, also with --json.")]
+pub struct Args {
+    /// The CPUs to record, such as 0-3,8 [default: all]
+    #[arg(long, value_name = "LIST")]
+    cpu: Option<CpuList>,
+
+    /// Stop after this many seconds
+    #[arg(long, value_name = "S", value_parser = parse_seconds)]
+    duration: Option<Duration>,
+
+    /// The size of each CPU's trace buffer; raise it if events are lost
+    #[arg(long, value_name = "N", default_value_t = 2048)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    buffer_kb: u32,
+
+    /// Write the trace here, gzipped if the name ends in .gz [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Record while this runs
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    (text.parse().ok())
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .filter(|duration| !duration.is_zero())
+        .ok_or("expected a number of seconds above 0, such as 2.5")
+}
+
+/// What a recording cost.
+#[derive(Serialize)]
+struct Cost {
+    duration_ns: u64,
+    lost_events: u64,
+    /// Our own CPU time while it ran.
+    recorder_cpu_ns: u64,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    format: u32,
+    #[serde(flatten)]
+    cost: Cost,
+    #[serde(flatten)]
+    totals: Totals,
+}
+
+impl Summary {
+    fn print(&self, json: bool) -> Result<()> {
+        if json {
+            return Ok(writeln!(io::stderr(), "{}", serde_json::to_string(self)?)?);
+        }
+        output::note(format_args!(
+            "recorded {} idle periods in {}; lost {} events; the recorder used {} of CPU time",
+            self.totals.periods,
+            output::duration(self.cost.duration_ns),
+            self.cost.lost_events,
+            output::duration(self.cost.recorder_cpu_ns),
+        ));
+        for warning in &self.totals.warnings {
+            output::note(format_args!("warning: {warning}"));
+        }
+        Ok(())
+    }
+}
+
+pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+    let mut warnings = Vec::new();
+    sysfs::driver()?;
+    let cpus = sysfs::select_cpus(args.cpu.as_ref())?;
+    let table = shared_table(&cpus, &mut warnings)?;
+    let (hz, clocks) = read_clocks()?;
+
+    interrupt::install()?;
+    let destination = Destination::open(args.output.as_deref())?;
+    let rows = Rows::new(Some(cpus.clone()))?;
+    let mut instance = Instance::create(args.buffer_kb)?;
+    let mut decoder = Decoder::new(tick_function(&mut warnings));
+    instance.enable(&mut decoder, args.cpu.is_some().then_some(&cpus))?;
+    let recording = Recording::new(&instance.read("events/header_page")?, decoder)?;
+    let mut session = Session {
+        instance,
+        recording,
+        sources: sysfs::online_cpus()?,
+    };
+    let (cost, status) = session.run(&args, &cpus, destination.is_stdout())?;
+    drop(session.instance);
+
+    let evidence = Evidence {
+        tasks: true,
+        timers: true,
+    };
+    let mut joiner = Joiner::new(&table.states, clocks, evidence, rows);
+    let progress = output::progress("events joined", None);
+    session.recording.replay(|event| {
+        progress.inc(1);
+        joiner.push(event)
+    })?;
+    drop(progress);
+    let (rows, _) = joiner.finish()?;
+    if rows.is_empty() {
+        warnings.push("no idle period began and ended: the CPUs were busy, or never woke".into());
+    }
+    if cost.lost_events > 0 {
+        warnings.push("periods were lost with the events: raise --buffer-kb".into());
+    }
+    let header = Header {
+        table: Some(table),
+        hz,
+        timers_unknown: false,
+    };
+    let mut totals = destination.write(&header, &rows)?;
+    totals.warnings.append(&mut warnings);
+    let summary = Summary {
+        format: 1,
+        cost,
+        totals,
+    };
+    summary.print(json)?;
+    Ok(status)
+}
+
+/// The states of the first of `cpus`. A trace has room for one table.
+fn shared_table(cpus: &CpuList, warnings: &mut Vec<String>) -> Result<Table> {
+    let first = cpus.iter().next().context("no CPU is online")?;
+    let table = sysfs::table(first)?;
+    let differs = |&cpu: &u32| !sysfs::states(cpu).is_ok_and(|states| states == table.states);
+    let others: CpuList = cpus.iter().filter(differs).collect();
+    if !others.is_empty() {
+        warnings.push(format!(
+            "the trace has the states of CPU {first}, and CPU {others} has others: \
+             record each kind by itself with --cpu"
+        ));
+    }
+    Ok(table)
+}
+
+fn now_ns(clock: ClockId) -> Result<u64> {
+    Ok(Duration::from(clock.now()?).as_nanos() as u64)
+}
+
+/// The tick rate, and how timers relate to the trace's clock.
+fn read_clocks() -> Result<(Option<u32>, Clocks)> {
+    // The coarse clock advances once a tick.
+    let tick = Duration::from(ClockId::CLOCK_MONOTONIC_COARSE.res()?);
+    let hz = Some(tick.as_secs_f64().recip().round() as u32).filter(|hz| HZ_RANGE.contains(hz));
+    let date_ns = now_ns(ClockId::CLOCK_REALTIME)?;
+    let boot_ns = date_ns.saturating_sub(now_ns(ClockId::CLOCK_MONOTONIC)?);
+    Ok((hz, Clocks::monotonic(boot_ns, tick.as_nanos() as u64)))
+}
+
+fn tick_function(warnings: &mut Vec<String>) -> Option<u64> {
+    let kallsyms = File::open(sysroot::path("/proc/kallsyms")).ok();
+    let address = kallsyms.map(BufReader::new).and_then(binary::tick_function);
+    if address.is_none() {
+        warnings.push(
+            "ticks count as timers, because /proc/kallsyms hides the tick's handler: \
+             run as root, with kernel.kptr_restrict below 2"
+                .into(),
+        );
+    }
+    address
+}
+
+/// Moves us off `cpus`. Where that leaves none, the kernel refuses and we stay.
+fn keep_off(cpus: &CpuList) {
+    let us = Pid::from_raw(0);
+    if let Ok(mut allowed) = sched_getaffinity(us) {
+        cpus.iter().for_each(|cpu| _ = allowed.unset(cpu as usize));
+        let _ = sched_setaffinity(us, &allowed);
+    }
+}
+
+struct Session {
+    instance: Instance,
+    recording: Recording,
+    /// Every CPU's buffer is read, because a wake-up is logged where it is sent.
+    sources: CpuList,
+}
+
+impl Session {
+    /// Traces until the duration, the command or a signal ends it.
+    fn run(&mut self, args: &Args, cpus: &CpuList, on_stdout: bool) -> Result<(Cost, ExitCode)> {
+        let cpu_before_ns = now_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)?;
+        let start = Instant::now();
+        self.instance.set_tracing(true)?;
+        let mut child = (!args.command.is_empty())
+            .then(|| Child::spawn(&mut interrupt::command(&args.command, on_stdout)))
+            .transpose()?;
+        // Only now, or the command would inherit it.
+        keep_off(cpus);
+
+        // A command's own output would run into the progress line.
+        let progress = (child.is_none())
+            .then(|| output::progress("seconds recorded", args.duration.map(|d| d.as_secs())));
+        let left = || (args.duration.unwrap_or(Duration::MAX)).saturating_sub(start.elapsed());
+        let mut status = None;
+        loop {
+            let wait = Some(left().min(DRAIN_INTERVAL));
+            match &mut child {
+                Some(child) => status = child.wait_for(wait, &[])?,
+                None => _ = interrupt::sleep(wait)?,
+            }
+            if status.is_some() || interrupt::signal().is_some() || left().is_zero() {
+                break;
+            }
+            self.drain()?;
+            if let Some(progress) = &progress {
+                progress.set_position(start.elapsed().as_secs());
+            }
+        }
+        self.instance.set_tracing(false)?;
+        let duration_ns = start.elapsed().as_nanos() as u64;
+        self.drain()?;
+        let lost = (self.sources.iter()).map(|cpu| self.instance.lost_events(cpu));
+        let cost = Cost {
+            duration_ns,
+            lost_events: lost.sum::<Result<_>>()?,
+            recorder_cpu_ns: now_ns(ClockId::CLOCK_PROCESS_CPUTIME_ID)? - cpu_before_ns,
+        };
+        Ok((cost, status.map_or(ExitCode::SUCCESS, interrupt::exit_code)))
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        (self.sources.iter())
+            .try_for_each(|cpu| self.recording.drain(cpu, self.instance.pipe(cpu)?))
+    }
+}
