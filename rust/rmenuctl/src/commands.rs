@@ -2,8 +2,13 @@
 
 //! The subcommands. Each has its `Args` and a `run` in a module of its own.
 
+mod calibrate;
+mod doctor;
+mod generate;
 mod import;
 mod record;
+mod report;
+mod stat;
 mod wakeup;
 
 use std::process::ExitCode;
@@ -16,6 +21,11 @@ pub enum Command {
     Wakeup(wakeup::Args),
     Record(record::Args),
     Import(import::Args),
+    Stat(stat::Args),
+    Calibrate(calibrate::Args),
+    Report(report::Args),
+    Doctor(doctor::Args),
+    Generate(generate::Args),
 }
 
 impl Command {
@@ -24,6 +34,11 @@ impl Command {
             Self::Wakeup(args) => wakeup::run(args, json),
             Self::Record(args) => record::run(args, json),
             Self::Import(args) => import::run(args, json),
+            Self::Stat(args) => stat::run(args, json),
+            Self::Calibrate(args) => calibrate::run(args, json),
+            Self::Report(args) => report::run(args, json),
+            Self::Doctor(args) => doctor::run(args, json),
+            Self::Generate(args) => generate::run(args, json),
         }
     }
 }

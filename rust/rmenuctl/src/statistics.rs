@@ -22,7 +22,7 @@ impl Sample {
     }
 
     /// The `rank`th smallest, counted from 1, or the nearest that there is.
-    fn at_rank(&self, rank: usize) -> u64 {
+    pub fn at_rank(&self, rank: usize) -> u64 {
         let index = rank.min(self.0.len()).saturating_sub(1);
         self.0.get(index).copied().unwrap_or(0)
     }
@@ -57,6 +57,32 @@ impl Latency {
     pub fn cells(&self) -> [String; 4] {
         [self.mean_ns, self.p50_ns, self.p99_ns, self.max_ns]
             .map(|ns| format!("{:.1}", ns as f64 / 1000.0))
+    }
+}
+
+/// One figure over several runs.
+#[derive(Debug, Serialize)]
+pub struct Spread {
+    pub mean: f64,
+    /// The sample's standard deviation, which one run does not have.
+    pub stdev: Option<f64>,
+    pub min: f64,
+    pub max: f64,
+    pub values: Vec<f64>,
+}
+
+impl Spread {
+    pub fn new(values: Vec<f64>) -> Self {
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count;
+        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+        Self {
+            mean,
+            stdev: (values.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
+            min: values.iter().copied().fold(f64::INFINITY, f64::min),
+            max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+            values,
+        }
     }
 }
 

@@ -43,16 +43,31 @@ pub struct StateCounters {
 impl Outcome {
     /// The footnote for rows that [`Self::fell_behind`].
     pub const FELL_BEHIND: &str =
-        "* Over a tenth of the wake-ups were put off: the wakee could not keep up.";
+        "* The CPUs could not keep up: over a tenth of the sleeps were late or missed.";
 
-    /// Whether so many wake-ups were late that the CPU did not see the pattern that was asked for.
+    /// Whether the governor saw another pattern than was asked for: too many wake-ups were late,
+    /// or came before the CPU had reached an idle state.
     pub fn fell_behind(&self) -> bool {
-        self.late > self.wakeups / 10
+        let missed = self.wakeups.saturating_sub(self.total.usage as usize);
+        self.late.max(missed) > self.wakeups / 10
     }
 }
 
-/// Plays `plan` under `governor`, and counts the wake-ups on `progress`.
-pub fn measure(
+/// Plays `plan` under each governor in turn. After an error, `outcomes` has the runs before it.
+pub fn measure_each(
+    plan: &Plan,
+    cpus: Cpus,
+    governors: &[Governor],
+    progress: &ProgressBar,
+    outcomes: &mut Vec<Outcome>,
+) -> Result<()> {
+    for governor in governors {
+        outcomes.push(measure(plan, cpus, governor, progress)?);
+    }
+    Ok(())
+}
+
+fn measure(
     plan: &Plan,
     cpus: Cpus,
     governor: &Governor,

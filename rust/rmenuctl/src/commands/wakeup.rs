@@ -13,13 +13,12 @@ use serde::Serialize;
 use crate::governor::Governor;
 use crate::output::{self, TextTable};
 use crate::statistics::Latency;
-use crate::wake::plan::{Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS};
+use crate::wake::plan::{Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP};
 use crate::wake::threads::{CpuArgs, Cpus};
 use crate::wake::{self, Outcome};
 use crate::{interrupt, sysfs};
 
 const COUNT: u32 = 10_000;
-const WARMUP: u32 = 200;
 const MAX_SWEEP: usize = 1000;
 
 const EXAMPLE: &str = "Example:
@@ -146,12 +145,14 @@ impl Args {
             None => self.mode.len() * patterns.len() * (warmup + count) as usize,
         };
         let progress = output::progress("wake-ups", Some((wakeups * governors.len()) as u64));
-        let mut run = |plan: Plan| {
-            governors.iter().try_for_each(|governor| {
-                let outcome = wake::measure(&plan, report.cpus, governor, &progress)?;
-                report.results.push(outcome);
-                Ok(())
-            })
+        let mut run = |plan| {
+            wake::measure_each(
+                &plan,
+                report.cpus,
+                governors,
+                &progress,
+                &mut report.results,
+            )
         };
         if let Some(plan) = trace {
             return run(plan);

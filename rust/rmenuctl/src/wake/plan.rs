@@ -16,6 +16,9 @@ use serde::Serialize;
 /// The most wake-ups in a run. The plan and the latencies are held in memory.
 pub const MAX_WAKEUPS: u32 = 10_000_000;
 
+/// The usual number of unmeasured wake-ups, in which the governor learns the pattern.
+pub const WARMUP: u32 = 200;
+
 /// The longest interval: ten seconds.
 pub const MAX_INTERVAL_US: u32 = 10_000_000;
 

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rmenuctl stat`: usage, residency and misses of the idle states.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use anyhow::{ensure, Result};
+use clap::{value_parser, ArgGroup};
+
+use crate::cpulist::CpuList;
+use crate::governor::Governor;
+use crate::interrupt::{self, Child};
+use crate::stat::benchmark::Benchmark;
+use crate::stat::metric::Metric;
+use crate::stat::Snapshot;
+use crate::{output, sysfs};
+
+const REPEAT: u32 = 3;
+
+const EXAMPLE: &str = "Example:
+  rmenuctl stat --cpu 0-3 --interval 1
+  rmenuctl stat -- sleep 5
+  rmenuctl stat --governors menu,teo,rmenu --repeat 5 --metric tps -- pgbench -S -T 30";
+
+/// Show usage, residency and misses of each idle state: since boot, at intervals, or for a command
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+#[command(group(ArgGroup::new("comparison").multiple(true).requires("command").conflicts_with_all(["interval", "per_cpu"])))]
+pub struct Args {
+    /// The CPUs to add up, such as 0-3,8 [default: all that are online]
+    #[arg(long, value_name = "LIST")]
+    cpu: Option<CpuList>,
+
+    /// Show each CPU as well as the sum
+    #[arg(long)]
+    per_cpu: bool,
+
+    /// Report every so many seconds, until interrupted or the command ends
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    interval: Option<Duration>,
+
+    /// Stop after so many intervals
+    #[arg(long, value_name = "N", requires = "interval", conflicts_with = "command", value_parser = value_parser!(u64).range(1..))]
+    count: Option<u64>,
+
+    /// Run the command under each of these in turn; rmenu may carry settings, as in rmenu:io_boost=1
+    #[arg(long, value_name = "LIST", value_delimiter = ',', group = "comparison")]
+    governors: Vec<Governor>,
+
+    /// Runs under each governor [default: 3]
+    #[arg(long, value_name = "N", group = "comparison", value_parser = value_parser!(u32).range(1..=10_000))]
+    repeat: Option<u32>,
+
+    /// A figure to pick from the command's output: the first group of the last match, or else the
+    /// first number from that match on. May be given more than once
+    #[arg(long, value_name = "[NAME=]REGEX", group = "comparison")]
+    metric: Vec<Metric>,
+
+    /// The command to measure. Its exit status is passed on
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    match text.parse() {
+        Ok(seconds @ 0.001..=86_400.0) => Ok(Duration::from_secs_f64(seconds)),
+        _ => Err("give seconds from 0.001 to 86400"),
+    }
+}
+
+pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+    sysfs::driver()?;
+    sysfs::select_cpus(args.cpu.as_ref())?;
+    if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
+        interrupt::guarded(|| compare(&args, json))
+    } else if args.interval.is_some() || !args.command.is_empty() {
+        interrupt::guarded(|| watch(&args, json))
+    } else {
+        let report = Snapshot::take(args.cpu.as_ref())?.since(None, args.per_cpu);
+        output::report(&report, json).map(|()| ExitCode::SUCCESS)
+    }
+}
+
+/// Reports at the end of each interval, and when the command ends or a signal comes.
+fn watch(args: &Args, json: bool) -> Result<ExitCode> {
+    let mut before = Snapshot::take(args.cpu.as_ref())?;
+    let mut due = Instant::now();
+    let mut child = (!args.command.is_empty())
+        .then(|| Child::spawn(&mut interrupt::command(&args.command, json)))
+        .transpose()?;
+    for index in 0..args.count.unwrap_or(u64::MAX) {
+        let timeout = args.interval.map(|interval| {
+            let now = Instant::now();
+            due = now.max(due + interval);
+            due - now
+        });
+        let status = match &mut child {
+            Some(child) => child.wait_for(timeout, &[])?,
+            None => interrupt::sleep(timeout).map(|_| None)?,
+        };
+        let now = Snapshot::take(args.cpu.as_ref())?;
+        if index > 0 && !json {
+            output::line("")?;
+        }
+        output::report(&now.since(Some(&before), args.per_cpu), json)?;
+        interrupt::check()?;
+        if let Some(status) = status {
+            return Ok(interrupt::exit_code(status));
+        }
+        before = now;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Compares the governors. The runs before a failure or a signal are still reported.
+fn compare(args: &Args, json: bool) -> Result<ExitCode> {
+    for (index, Metric { name, .. }) in args.metric.iter().enumerate() {
+        let is_new = args.metric[..index].iter().all(|other| other.name != *name);
+        ensure!(
+            is_new,
+            "two metrics are called {name}: tell them apart with NAME=REGEX"
+        );
+    }
+    let benchmark = Benchmark {
+        command: &args.command,
+        cpus: args.cpu.as_ref(),
+        metrics: &args.metric,
+        governors: Governor::resolve(&args.governors)?,
+        repeat: args.repeat.unwrap_or(REPEAT),
+    };
+    let mut runs = Vec::new();
+    let failure = benchmark.run(&mut runs);
+    if let Some(comparison) = benchmark.compare(&runs) {
+        output::report(&comparison, json)?;
+    }
+    Ok(failure?.map_or(ExitCode::SUCCESS, interrupt::exit_code))
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `doctor`, on a fit kernel with one thing after another taken away.
+
+use std::fs;
+use std::io::Write;
+
+use flate2::write::GzEncoder;
+
+use crate::common::{assert_has, json, text, Machine};
+
+const RUST_SYMBOL: &str = "0 T _RNvCs1_6kernel5print";
+const PATCH_SYMBOL: &str = "0 T cpuidle_unregister_governor";
+const LOCKDOWN: (&str, &str) = ("sys/kernel/security/lockdown", "none [integrity]");
+
+fn fit_machine() -> Machine {
+    let machine = Machine::new(2);
+    machine.write("proc/version", "Linux version 7.3.8 (me@box)");
+    machine.write("proc/kallsyms", format!("{PATCH_SYMBOL}\n{RUST_SYMBOL}"));
+    machine.write("proc/modules", "");
+    machine.write("proc/mounts", "none /sys/kernel/debug debugfs rw 0 0");
+    machine.write(LOCKDOWN.0, "[none] integrity");
+    machine
+}
+
+/// The exit status, and the checks that are not ok.
+fn diagnose(machine: &Machine) -> (i32, String) {
+    let output = machine.run("doctor --json");
+    let report = json(&output.stdout);
+    let checks = report["checks"].as_array().unwrap().iter();
+    let problems = checks.filter(|check| check["status"] != "ok").map(|check| {
+        assert!(check["advice"].is_string());
+        format!("{} {}", check["status"], check["name"]).replace('"', "")
+    });
+    (
+        output.status.code().unwrap(),
+        problems.collect::<Vec<_>>().join(", "),
+    )
+}
+
+#[test]
+fn each_fault_is_found_by_its_own_check() {
+    assert_eq!(diagnose(&fit_machine()), (0, String::new()));
+    for ((file, contents), status, problems) in [
+        (("proc/version", "Linux version 7.30.1 x"), 1, "fail kernel"),
+        (("proc/kallsyms", RUST_SYMBOL), 1, "fail patches"),
+        (("proc/kallsyms", PATCH_SYMBOL), 1, "fail rust"),
+        (("proc/kallsyms", ""), 0, "unknown patches, unknown rust"),
+        (("boot/config-7.3.8", "CONFIG_RUST=y"), 0, "warn modules"),
+        (("proc/sys/kernel/modules_disabled", "1"), 1, "fail modules"),
+        (LOCKDOWN, 1, "fail signatures, warn debugfs"),
+        (
+            ("sys/module/module/parameters/sig_enforce", "Y"),
+            1,
+            "fail signatures",
+        ),
+        (
+            ("sys/module/cpuidle/parameters/off", "1"),
+            1,
+            "fail cpuidle",
+        ),
+        (
+            ("sys/devices/system/cpu/cpuidle/current_driver", "none"),
+            1,
+            "fail driver",
+        ),
+        (("proc/mounts", ""), 0, "warn debugfs"),
+    ] {
+        let machine = fit_machine();
+        machine.write(file, contents);
+        assert_eq!(diagnose(&machine), (status, problems.into()), "{file}");
+    }
+}
+
+#[test]
+fn the_built_in_config_is_read_and_the_advice_is_a_command() {
+    let machine = fit_machine();
+    let mut packed = GzEncoder::new(Vec::new(), Default::default());
+    packed
+        .write_all(b"CONFIG_MODULE_UNLOAD=y\nCONFIG_RUST_IS_AVAILABLE=y\n")
+        .unwrap();
+    fs::write(machine.path("proc/config.gz"), packed.finish().unwrap()).unwrap();
+    let report = text(&machine.run("doctor").stdout);
+    assert_has(&report, "fail rust lacks Rust support");
+    assert_has(&report, "make kernel-package ARCH=");
+    assert_has(&report, "CONFIG=/boot/config-7.3.8");
+}
+
+#[test]
+fn lockdown_is_no_bar_to_a_module_that_is_installed_or_loaded() {
+    let machine = fit_machine();
+    machine.write(LOCKDOWN.0, LOCKDOWN.1);
+    machine.write("lib/modules/7.3.8/modules.dep", "updates/rmenu.ko.xz:");
+    assert_eq!(
+        diagnose(&machine),
+        (0, "unknown signatures, warn debugfs".into())
+    );
+    machine.load_rmenu();
+    assert_eq!(diagnose(&machine), (0, "warn debugfs".into()));
+}
