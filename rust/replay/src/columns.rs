@@ -14,6 +14,11 @@ pub(crate) const FORMAT: u64 = 1;
 /// How many lines of other text, such as a title, may stand above the header row.
 const MAX_TITLE_LINES: usize = 8;
 
+/// Whether `c` is dropped from the ends of a line above the header row.
+pub(crate) fn is_padding(c: char) -> bool {
+    c.is_whitespace() || c == ',' || c == ';'
+}
+
 /// Splits a line into fields.
 struct Fields {
     csv: Reader,
@@ -81,7 +86,12 @@ impl<const N: usize> Columns<N> {
         while titles <= MAX_TITLE_LINES && lines.advance()? {
             let text = String::from_utf8_lossy(lines.line());
             // A spreadsheet pads every line to the full width, and may quote it.
-            let text = text.trim_matches([' ', '\t', ',', ';', '"']);
+            let text = text.trim_matches(is_padding);
+            let unquoted = text.strip_prefix('"').and_then(|t| t.strip_suffix('"'));
+            let text = unquoted
+                .unwrap_or(text)
+                .trim_start_matches('"')
+                .trim_matches(is_padding);
             if let Some(comment) = text.strip_prefix('#') {
                 read_comment(comment, &mut setting).map_err(|e| lines.error(e))?;
                 continue;

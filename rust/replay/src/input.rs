@@ -35,6 +35,17 @@ impl Error {
     }
 }
 
+/// Says in its errors that they are about gzip, which the decoder's own do not.
+struct Gunzip<R>(MultiGzDecoder<R>);
+
+impl<R: Read> Read for Gunzip<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (self.0.read(buffer)).map_err(|e| {
+            io::Error::new(e.kind(), format!("gzip data is cut short or damaged: {e}"))
+        })
+    }
+}
+
 /// Reads lines in bounded memory, through gzip, a byte-order mark and any line ending.
 pub struct Lines {
     name: String,
@@ -62,7 +73,7 @@ impl Lines {
         let gzipped = magic == GZIP_MAGIC;
         let source = io::Cursor::new(magic).chain(source);
         let bytes: Box<dyn Read> = if gzipped {
-            Box::new(MultiGzDecoder::new(source))
+            Box::new(Gunzip(MultiGzDecoder::new(source)))
         } else {
             Box::new(source)
         };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::columns::{number, Columns};
+use crate::columns::{is_padding, number, Columns};
 use crate::input::{Error, Lines};
 use crate::trace;
 
@@ -53,7 +53,8 @@ pub struct State {
 impl State {
     /// Parses the fields of [`COLUMNS`], in that order.
     fn parse(fields: [&str; 4]) -> Result<Self, String> {
-        let value = |column: usize, max: u64| number(COLUMNS[column], fields[column].as_bytes(), max);
+        let value =
+            |column: usize, max: u64| number(COLUMNS[column], fields[column].as_bytes(), max);
         Ok(Self {
             name: fields[0].replace(char::is_control, " "),
             exit_latency_ns: value(1, MAX_STATE_US)? * 1000,
@@ -137,7 +138,8 @@ impl Table {
             return Self::read(Lines::open(path)?);
         };
         let table = trace.header().table.clone();
-        let table = table.ok_or_else(|| Error::new(name_or_path, "the trace has no state table"))?;
+        let table =
+            table.ok_or_else(|| Error::new(name_or_path, "the trace has no state table"))?;
         Ok(Self {
             name: name_or_path.to_owned(),
             ..table
@@ -207,7 +209,7 @@ impl Table {
                 state.exit_latency_ns / 1000,
                 state.target_residency_ns / 1000,
                 u8::from(state.polling),
-                state.name.replace(char::is_control, " "),
+                (state.name.replace(char::is_control, " ")).trim_end_matches(is_padding),
             )
         })
     }

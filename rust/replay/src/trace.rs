@@ -171,7 +171,10 @@ impl Iterator for Reader {
 pub fn parse_hz(text: &str) -> Result<u32, String> {
     let hz = number("hz", text.as_bytes(), (*HZ_RANGE.end()).into())? as u32;
     if hz < *HZ_RANGE.start() {
-        return Err(format!("hz is {hz}, under the limit of {}", HZ_RANGE.start()));
+        return Err(format!(
+            "hz is {hz}, under the limit of {}",
+            HZ_RANGE.start()
+        ));
     }
     Ok(hz)
 }

@@ -43,7 +43,6 @@ pub struct Rows {
     timers: Spool,
     /// The CPUs to keep, if not all.
     only: Option<CpuList>,
-    origin_ns: Option<u64>,
     all_wake_tasks: bool,
     backwards: u64,
 }
@@ -54,7 +53,6 @@ impl Rows {
             periods: Spool::new()?,
             timers: Spool::new()?,
             only,
-            origin_ns: None,
             all_wake_tasks: false,
             backwards: 0,
         })
@@ -69,10 +67,13 @@ impl Rows {
         if !self.keeps(period.cpu) {
             return Ok(());
         }
-        let Period { start_ns, .. } = period;
-        self.origin_ns = Some(self.origin_ns.map_or(start_ns, |ns| ns.min(start_ns)));
         let timer_ns = period.next_timer_ns.unwrap_or(NO_TIMER);
-        let words = [start_ns, period.idle_ns, timer_ns, period.wakes_task.into()];
+        let words = [
+            period.start_ns,
+            period.idle_ns,
+            timer_ns,
+            period.wakes_task.into(),
+        ];
         self.periods.append_words(period.cpu, &words)
     }
 
@@ -95,7 +96,15 @@ impl Rows {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.origin_ns.is_none()
+        self.periods.cpus().next().is_none()
+    }
+
+    /// The earliest start of any CPU's first period.
+    fn origin_ns(&self) -> io::Result<u64> {
+        self.periods.cpus().try_fold(u64::MAX, |origin_ns, cpu| {
+            let first = self.periods.reader(cpu).words()?;
+            Ok(first.map_or(origin_ns, |[start_ns]| origin_ns.min(start_ns)))
+        })
     }
 
     /// Gives `each` the periods of `cpu`, with the revealed timers applied.
@@ -111,7 +120,7 @@ impl Rows {
             }
             each(Period {
                 cpu,
-                start_ns: start_ns - self.origin_ns.unwrap_or(0),
+                start_ns,
                 idle_ns,
                 // The kernel parks a timer by setting it centuries ahead.
                 next_timer_ns: (timer_ns <= MAX_TIME_NS).then_some(timer_ns),
@@ -124,19 +133,20 @@ impl Rows {
     pub fn write(&self, header: &Header, out: &mut dyn Write) -> io::Result<Totals> {
         let mut totals = Totals::default();
         let (mut moved, mut shortened, mut dropped) = (0, 0, self.backwards);
+        let origin_ns = self.origin_ns()?;
         write!(out, "{header}")?;
         for cpu in self.periods.cpus() {
-            let (mut periods, mut idle_ns, mut end_ns, mut shift_ns) = (0, 0, 0, 0);
+            let (mut periods, mut idle_ns, mut end_ns, mut shift_ns) = (0, 0, origin_ns, 0);
             self.for_each(cpu, |mut period| {
                 // Where time steps back, the rest moves forward, so that no length changes.
                 let start_ns = (period.start_ns + shift_ns).max(end_ns);
-                if start_ns > MAX_TIME_NS {
+                if start_ns - origin_ns > MAX_TIME_NS {
                     dropped += 1;
                     return Ok(());
                 }
                 moved += u64::from(start_ns - period.start_ns > shift_ns);
                 shift_ns = start_ns - period.start_ns;
-                period.start_ns = start_ns;
+                period.start_ns = start_ns - origin_ns;
                 shortened += u64::from(period.idle_ns > MAX_IDLE_NS);
                 period.idle_ns = period.idle_ns.min(MAX_IDLE_NS);
                 end_ns = start_ns + period.idle_ns;

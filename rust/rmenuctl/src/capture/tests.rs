@@ -1,1 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0
+
+//! Tests of capturing, and what they share.
+
+mod fuzz;
+mod joining;
+mod pages;
+
+use std::io::Cursor;
+
+use rmenu_replay::input::Lines;
+use rmenu_replay::table::Table;
+use rmenu_replay::trace::{Header, Period, Reader};
+
+use super::joiner::{Evidence, Joiner};
+use super::rows::Rows;
+use super::timers::Clocks;
+
+const TICK_NS: u64 = 4_000_000;
+
+/// When the recorded machine booted: late in 2023.
+const BOOT_NS: u64 = 1_700_000_000_000_000_000;
+
+fn lines(bytes: &[u8]) -> Option<Lines> {
+    Lines::new("input", Cursor::new(bytes.to_vec())).ok()
+}
+
+/// A joiner as `record` has it, on power10: polling, and CEDE with an exit latency of 12 us.
+fn recording_joiner() -> Joiner {
+    let evidence = Evidence {
+        tasks: true,
+        timers: true,
+    };
+    let states = Table::load("power10").unwrap().states;
+    let clocks = Clocks::monotonic(BOOT_NS, TICK_NS);
+    Joiner::new(&states, clocks, evidence, Rows::new(None).unwrap())
+}
+
+/// Writes the trace and reads it back, so that every test also checks that it is valid.
+fn read_back(joiner: Joiner) -> Vec<Period> {
+    let mut text = Vec::new();
+    let (rows, _) = joiner.finish().unwrap();
+    let totals = rows.write(&Header::default(), &mut text).unwrap();
+    let reader = Reader::new(lines(&text).unwrap()).unwrap();
+    let periods: Vec<_> = reader.map(Result::unwrap).collect();
+    assert_eq!(totals.periods, periods.len() as u64);
+    assert!(periods.is_sorted_by_key(|p| (p.cpu, p.start_ns)));
+    assert_eq!(periods.iter().map(|p| p.start_ns).min().unwrap_or(0), 0);
+    periods
+}

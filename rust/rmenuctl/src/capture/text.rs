@@ -193,7 +193,8 @@ impl<'a> Line<'a> {
                 expires_ns: self.number("expires=")?,
             },
             "hrtimer_expire_entry" => Kind::HrtimerExpire {
-                id: self.timer()?,
+                // Early in a boot, every address reads `(____ptrval____)`.
+                id: self.timer().unwrap_or(0),
                 tick: self.is_tick(),
                 now_ns: self.number("now=")?,
             },
