@@ -6,4 +6,8 @@ unfit := $(shell $(src)/scripts/check-kdir $(objtree))
 $(if $(unfit),$(error $(unfit)))
 endif
 
-obj-m += samples/
+obj-m += rmenu.o samples/
+rmenu-y := rust/rmenu.o rust/cpuidle/rmenu_trace.o
+
+# define_trace.h includes rmenu_trace.h again, by name.
+ccflags-y += -I$(src)/rust/cpuidle

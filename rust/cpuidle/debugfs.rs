@@ -117,7 +117,10 @@ impl<F: File> Drop for Dir<F> {
 /// # Safety
 ///
 /// Only debugfs may call this, on a file of a [`Dir<F>`].
-unsafe extern "C" fn open<F: File>(inode: *mut bindings::inode, file: *mut bindings::file) -> c_int {
+unsafe extern "C" fn open<F: File>(
+    inode: *mut bindings::inode,
+    file: *mut bindings::file,
+) -> c_int {
     // SAFETY: Both pointers are valid, and the private data is the `F` that `show` expects.
     unsafe { bindings::single_open(file, Some(show::<F>), (*inode).i_private) }
 }

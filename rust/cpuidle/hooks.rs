@@ -83,7 +83,11 @@ unsafe fn with_local<T: Governor, R>(
     // SAFETY: Only these two hooks touch `local`, on the slot's own CPU. The idle loop calls them
     // one after the other with preemption off, and no interrupt handler calls them.
     let local = unsafe { &mut *slot.local.get() };
-    Some(hook(&registered.governor, local, slot.epoch.load(Ordering::Acquire)))
+    Some(hook(
+        &registered.governor,
+        local,
+        slot.epoch.load(Ordering::Acquire),
+    ))
 }
 
 /// Kept out of line, so that `select` does not pay for its stack frame.
@@ -93,10 +97,15 @@ unsafe fn with_local<T: Governor, R>(
 /// `drv` must point to a registered driver for the duration of the call.
 #[cold]
 #[inline(never)]
-unsafe fn restart<T: Governor>(governor: &T, local: &mut Local<T>, drv: *const bindings::cpuidle_driver) {
+unsafe fn restart<T: Governor>(
+    governor: &T,
+    cpu: CpuId,
+    local: &mut Local<T>,
+    drv: *const bindings::cpuidle_driver,
+) {
     // SAFETY: By the safety requirement.
     local.states = unsafe { States::copy_from(drv) };
-    governor.reset(&mut local.data, &local.states);
+    governor.reset(cpu, &mut local.data, &local.states);
 }
 
 /// # Safety
@@ -114,7 +123,7 @@ unsafe extern "C" fn select<T: Governor>(
         if local.epoch != epoch {
             local.epoch = epoch;
             // SAFETY: Removing a driver waits for an RCU grace period, and so for this hook.
-            unsafe { restart(governor, local, drv) };
+            unsafe { restart(governor, cpu, local, drv) };
         }
         local.selected = true;
         let states = &local.states;

@@ -88,6 +88,14 @@ impl Idle<'_> {
         self.device.is_disabled(index)
     }
 
+    /// A bit for each state that is turned off.
+    pub(crate) fn disabled(&self) -> u16 {
+        let states = self.states.iter().rev();
+        states.fold(0, |bits, (index, _)| {
+            bits << 1 | u16::from(self.is_disabled(index))
+        })
+    }
+
     /// The longest exit latency that PM QoS allows on this CPU.
     pub(crate) fn latency_limit_ns(&self) -> u64 {
         // SAFETY: The CPU has a cpuidle device, whose sysfs parent is the CPU device that the
@@ -151,6 +159,10 @@ impl<'a> Wakeup<'a> {
         self.device.cpu()
     }
 
+    pub(crate) fn states(&self) -> &States {
+        self.states
+    }
+
     /// The state that was entered, which need not be the one chosen.
     pub(crate) fn state(&self) -> StateIndex {
         self.state
@@ -177,7 +189,8 @@ impl<'a> Wakeup<'a> {
     pub(crate) fn poll_timed_out(&self) -> bool {
         // SAFETY: The device is valid. The accessor makes no reference. Another CPU may be
         // rewriting `enabled` in the same word, which at worst gives a stale bit.
-        self.polled() && unsafe { bindings::cpuidle_device::poll_time_limit_raw(self.device.0) } != 0
+        self.polled()
+            && unsafe { bindings::cpuidle_device::poll_time_limit_raw(self.device.0) } != 0
     }
 
     /// Whether the tick ended the state. It does not end polling.

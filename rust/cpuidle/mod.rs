@@ -71,7 +71,7 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
 
     /// Starts afresh. This runs before the first [`Governor::select`] after each
     /// [`Governor::enable`], which may have brought other states.
-    fn reset(&self, _data: &mut Self::PerCpu, _states: &States) {}
+    fn reset(&self, _cpu: CpuId, _data: &mut Self::PerCpu, _states: &States) {}
 
     /// Chooses a state for a CPU that is going idle. Interrupts are off.
     fn select(&self, data: &mut Self::PerCpu, idle: &Idle<'_>) -> Choice;

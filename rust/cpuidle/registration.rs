@@ -138,12 +138,15 @@ impl<T: Governor> Registration<T> {
 
         // The hooks may run before registration returns, so the anchor is set first.
         let (free, ours) = (ptr::null_mut(), registered.as_ptr());
-        let result = match (T::ANCHOR.0).compare_exchange(free, ours, Ordering::AcqRel, Ordering::Acquire) {
-            // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
-            Ok(_) => to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
-                .inspect_err(|_| T::ANCHOR.0.store(free, Ordering::Release)),
-            Err(_) => Err(EEXIST),
-        };
+        let result =
+            match (T::ANCHOR.0).compare_exchange(free, ours, Ordering::AcqRel, Ordering::Acquire) {
+                // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
+                Ok(_) => {
+                    to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
+                        .inspect_err(|_| T::ANCHOR.0.store(free, Ordering::Release))
+                }
+                Err(_) => Err(EEXIST),
+            };
         if let Err(error) = result {
             // SAFETY: `ours` is the leaked box. The core did not take it, so no hook has seen it.
             drop(unsafe { KBox::from_raw(ours) });

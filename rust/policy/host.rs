@@ -16,6 +16,15 @@ pub struct State {
     pub polling: bool,
 }
 
+impl State {
+    /// Filler for an array of states.
+    pub const NONE: Self = Self {
+        exit_latency_ns: 0,
+        target_residency_ns: 0,
+        polling: false,
+    };
+}
+
 /// How far off a CPU's timers are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SleepLength {

@@ -1,6 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The policy.
+//! The decisions of the rmenu cpuidle governor, as a crate for the host tools.
+//!
+//! The kernel module includes the same `mod.rs` by path. See [`Policy`].
 
-mod host;
-pub use host::*;
+#![no_std]
+
+#[path = "mod.rs"]
+mod policy;
+
+pub use policy::*;

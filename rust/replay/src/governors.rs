@@ -6,3 +6,5 @@
 mod bindings;
 #[cfg(baselines)]
 pub use bindings::Baseline;
+mod rmenu;
+pub use rmenu::Rmenu;

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The live values of the tunables. Writers take a mutex, and the idle path takes nothing.
+
+#![forbid(unsafe_code)]
+
+use crate::policy::{
+    Settings,
+    Tunable, //
+};
+use core::sync::atomic::{
+    AtomicU32,
+    Ordering::{
+        Acquire,
+        Relaxed,
+        Release, //
+    },
+};
+use kernel::{
+    new_mutex,
+    prelude::*,
+    sync::Mutex, //
+};
+
+pub(crate) struct Controls {
+    values: [AtomicU32; Tunable::COUNT],
+    /// Each CPU's own `latency_weight`.
+    weights: KVVec<AtomicU32>,
+    /// Changes after every write. It is all that an idle CPU reads until then.
+    generation: AtomicU32,
+    /// Keeps two writes of `latency_weight` from leaving some CPUs with one and some the other.
+    writer: Pin<KBox<Mutex<()>>>,
+}
+
+impl Controls {
+    pub(crate) fn new(settings: &Settings, cpus: usize) -> Result<Self> {
+        let mut controls = Self {
+            values: [const { AtomicU32::new(0) }; Tunable::COUNT],
+            weights: KVVec::with_capacity(cpus, GFP_KERNEL)?,
+            generation: AtomicU32::new(0),
+            writer: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
+        };
+        for _ in 0..cpus {
+            controls.weights.push(AtomicU32::new(0), GFP_KERNEL)?;
+        }
+        Tunable::all()
+            .try_for_each(|tunable| controls.set(tunable, None, settings.get(tunable)))?;
+        Ok(controls)
+    }
+
+    /// Only `latency_weight` differs between CPUs.
+    fn slot(&self, tunable: Tunable, cpu: Option<usize>) -> Option<&AtomicU32> {
+        match (tunable, cpu) {
+            (Tunable::LatencyWeight, Some(cpu)) => self.weights.get(cpu),
+            _ => self.values.get(tunable.position()),
+        }
+    }
+
+    pub(crate) fn get(&self, tunable: Tunable, cpu: Option<usize>) -> u32 {
+        self.slot(tunable, cpu).map_or(0, |slot| slot.load(Relaxed))
+    }
+
+    /// Sets a value for one CPU or for all. One that is out of range changes nothing.
+    pub(crate) fn set(&self, tunable: Tunable, cpu: Option<usize>, value: u32) -> Result {
+        let slot = self.slot(tunable, cpu).filter(|_| value <= tunable.max());
+        let _writer = self.writer.lock();
+        slot.ok_or(EINVAL)?.store(value, Relaxed);
+        if (tunable, cpu) == (Tunable::LatencyWeight, None) {
+            self.weights
+                .iter()
+                .for_each(|slot| slot.store(value, Relaxed));
+        }
+        self.generation.fetch_add(1, Release);
+        Ok(())
+    }
+
+    /// Whether there has been a write since [`Controls::snapshot`] gave `generation`.
+    pub(crate) fn changed_since(&self, generation: u32) -> bool {
+        self.generation.load(Relaxed) != generation
+    }
+
+    /// One CPU's settings, and a generation that they are at least as new as.
+    pub(crate) fn snapshot(&self, cpu: usize) -> (Settings, u32) {
+        let generation = self.generation.load(Acquire);
+        let settings = Settings::from_fn(|tunable| self.get(tunable, Some(cpu)));
+        (settings, generation)
+    }
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! rmenu: a menu-style cpuidle governor.
+//!
+//! `cpuidle` holds the bindings and all the `unsafe`, `policy` makes every decision, and the rest
+//! joins the two.
+
+mod cpuidle;
+#[path = "cpuidle/debugfs.rs"]
+mod debugfs;
+#[path = "cpuidle/tracepoint.rs"]
+mod tracepoint;
+
+mod controls;
+mod files;
+mod governor;
+pub mod policy;
+
+use governor::Rmenu;
+use kernel::{
+    prelude::*,
+    sync::Arc, //
+};
+use policy::{
+    Settings,
+    Tunable, //
+};
+
+/// Declares the module, with a pair of override parameters for each state.
+macro_rules! rmenu_module {
+    ($($state:literal: $latency:ident $residency:ident,)*) => {
+        module! {
+            type: RmenuModule,
+            name: "rmenu",
+            description: "A menu-style cpuidle governor that learns how long CPUs sleep",
+            license: "GPL",
+            params: {
+                polling_bias: u32 {
+                    default: 0,
+                    description: "1: leave polling whenever the next timer is far enough away",
+                },
+                latency_weight: u32 {
+                    default: crate::Tunable::LatencyWeight.initial(),
+                    description: "The weight of wake-up latency against energy, in percent",
+                },
+                latency_multiplier: u32 {
+                    default: 0,
+                    description: "N: exit latency is at most 1/N of the mean idle time (0: off)",
+                },
+                io_boost: u32 {
+                    default: 0,
+                    description: "1: stay shallower during a run of early wake-ups",
+                },
+                $($latency: u32 {
+                    default: 0,
+                    description: "This state's exit latency (0: the driver's)",
+                },
+                $residency: u32 {
+                    default: 0,
+                    description: "This state's target residency (0: the driver's, or 10 latencies)",
+                },)*
+            },
+        }
+
+        fn parameter(tunable: Tunable) -> u32 {
+            match tunable {
+                Tunable::PollingBias => module_parameters::polling_bias.value(),
+                Tunable::LatencyWeight => module_parameters::latency_weight.value(),
+                Tunable::LatencyMultiplier => module_parameters::latency_multiplier.value(),
+                Tunable::IoBoost => module_parameters::io_boost.value(),
+                $(Tunable::LatencyUs($state) => module_parameters::$latency.value(),
+                Tunable::ResidencyUs($state) => module_parameters::$residency.value(),)*
+                Tunable::LatencyUs(_) | Tunable::ResidencyUs(_) => 0,
+            }
+        }
+    };
+}
+
+rmenu_module! {
+    0: state0_latency_us state0_residency_us,
+    1: state1_latency_us state1_residency_us,
+    2: state2_latency_us state2_residency_us,
+    3: state3_latency_us state3_residency_us,
+    4: state4_latency_us state4_residency_us,
+    5: state5_latency_us state5_residency_us,
+    6: state6_latency_us state6_residency_us,
+    7: state7_latency_us state7_residency_us,
+    8: state8_latency_us state8_residency_us,
+    9: state9_latency_us state9_residency_us,
+}
+
+struct RmenuModule {
+    _files: debugfs::Dir<files::File>,
+    _registration: cpuidle::Registration<Rmenu>,
+}
+
+impl kernel::Module for RmenuModule {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        if let Some(bad) = Tunable::all().find(|&tunable| parameter(tunable) > tunable.max()) {
+            pr_err!("{} must be from 0 to {}\n", &*files::name(bad)?, bad.max());
+            return Err(EINVAL);
+        }
+        let rmenu = Arc::new(Rmenu::new(&Settings::from_fn(parameter))?, GFP_KERNEL)?;
+        let entries = files::entries(&rmenu)?;
+        let registration = cpuidle::Registration::new(rmenu).inspect_err(|&error| {
+            if error == ENODEV {
+                pr_err!("cpuidle is off: boot without cpuidle.off=1\n");
+            }
+        })?;
+        Ok(Self {
+            _files: debugfs::Dir::publish(c"rmenu", entries),
+            _registration: registration,
+        })
+    }
+}
