@@ -22,7 +22,7 @@ pub struct Outcome {
     pub label: Label,
     pub governor: Governor,
     pub wakeups: usize,
-    /// Wake-ups that were put off, because they were due before the wakee could go to sleep.
+    /// Wake-ups that were put off, because the waker or the wakee had fallen behind.
     pub late: usize,
     pub elapsed_ns: u64,
     #[serde(flatten)]

@@ -2,8 +2,8 @@
 
 //! The two threads that play a plan. The main thread is the waker.
 //!
-//! Both follow the same timetable, so the wakee never has to signal the waker. When the wakee
-//! falls behind it shifts the rest of the timetable, and wake-ups never pile up in the pipe.
+//! Both follow the same timetable, so the wakee never has to signal the waker. Whichever
+//! falls behind shifts the rest of the timetable, and wake-ups never pile up in the pipe.
 //! The waker sleeps rather than spins: under emulation a spinning CPU starves the other.
 
 use std::hint::spin_loop;
@@ -34,6 +34,9 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
 
 /// The least that the waker sleeps while it waits for a wakee that is behind.
 const RETRY_NS: u64 = 10_000;
+
+/// A wake-up is late if its delay would take more than one part in this many off the next interval.
+const LATE_DIVISOR: u64 = 5;
 
 /// The flags that place the threads.
 #[derive(clap::Args)]
@@ -84,10 +87,11 @@ pub struct Played {
     pub counters: Vec<Counters>,
 }
 
-/// What the wakee tells the waker.
+/// What the threads share.
 #[derive(Default)]
 struct Timetable {
-    /// The time on the clock at the plan's time 0. It only grows.
+    /// The time on the clock at the plan's time 0. It only grows, and the waker moves it only
+    /// while the wakee waits for the pipe.
     origin_ns: AtomicU64,
     /// How many sleeps the wakee has begun.
     begun: AtomicUsize,
@@ -147,13 +151,13 @@ fn wake(
         .enumerate()
         .filter(|(_, step)| step.needs_waker())
     {
-        let sent_ns = loop {
+        let (sent_ns, delay_ns) = loop {
             interrupt::check()?;
             let is_asleep = timetable.begun.load(Ordering::Acquire) > index;
             let due_ns = timetable.origin_ns.load(Ordering::Relaxed) + step.end_ns;
             let now_ns = now_ns()?;
             if now_ns >= due_ns && is_asleep {
-                break now_ns;
+                break (now_ns, now_ns - due_ns);
             } else if wakee_has_ended() {
                 return Ok(());
             } else if now_ns >= show_ns {
@@ -164,6 +168,10 @@ fn wake(
             let retry_ns = now_ns + (step.end_ns - step.start_ns).max(RETRY_NS);
             sleep_until(show_ns.min(if now_ns < due_ns { due_ns } else { retry_ns }))?;
         };
+        let is_late = |next: &Step| delay_ns > (next.end_ns - step.end_ns) / LATE_DIVISOR;
+        if steps.get(index + 1).is_some_and(is_late) {
+            timetable.origin_ns.fetch_add(delay_ns, Ordering::Relaxed);
+        }
         if pipe.write_all(&sent_ns.to_ne_bytes()).is_err() {
             // The wakee has failed, and its error says why.
             break;
@@ -202,15 +210,16 @@ impl Wakee {
 
     /// Takes the steps from `first` on, starting now. Returns how many were late.
     fn follow(&self, steps: &[Step], first: usize, latencies_ns: &mut [u64]) -> Result<usize> {
-        let mut origin_ns = self.timetable.origin_ns.load(Ordering::Relaxed);
-        let mut late = 0;
+        let (mut origin_ns, mut late) = (0, 0);
         for (index, step) in steps.iter().enumerate().skip(first) {
+            let planned_ns = origin_ns;
+            origin_ns = self.timetable.origin_ns.load(Ordering::Relaxed);
             let now_ns = spin_until(origin_ns + step.start_ns)?;
             if index == first || now_ns >= origin_ns + step.end_ns {
-                late += usize::from(index != first);
                 origin_ns = now_ns - step.start_ns;
                 self.timetable.origin_ns.store(origin_ns, Ordering::Relaxed);
             }
+            late += usize::from(index != first && origin_ns != planned_ns);
             self.timetable.begun.store(index + 1, Ordering::Release);
             latencies_ns[index] = self.sleep(step, origin_ns, now_ns)?;
         }
