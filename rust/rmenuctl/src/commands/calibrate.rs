@@ -316,7 +316,7 @@ impl fmt::Display for Calibration {
         if any(Verdict::NotEntered) {
             writeln!(
                 f,
-                "A state was seldom entered: look for a latency limit, or other work on CPU {cpu}."
+                "A state was seldom entered: look for other work on CPU {cpu}, or a latency limit."
             )?;
         }
         if any(Verdict::Unsure) {
