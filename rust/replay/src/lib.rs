@@ -7,6 +7,8 @@ pub mod governors;
 pub mod idle_loop;
 pub mod input;
 pub mod machine;
+pub mod replay;
 pub mod table;
 pub mod tally;
 pub mod trace;
+pub mod witness;

@@ -113,6 +113,24 @@ pub struct Figures {
 }
 
 impl Figures {
+    /// The mean over some traces, every trace counting alike. `periods` is their sum.
+    pub fn mean(all: &[Self]) -> Self {
+        let mean = |field: fn(&Self) -> f64| all.iter().map(field).sum::<f64>() / all.len() as f64;
+        Self {
+            periods: all.iter().map(|f| f.periods).sum(),
+            above: mean(|f| f.above),
+            below: mean(|f| f.below),
+            latency_ns: mean(|f| f.latency_ns),
+            excess_latency_ns: mean(|f| f.excess_latency_ns),
+            energy: mean(|f| f.energy),
+            cost: mean(|f| f.cost),
+            poll_ns: mean(|f| f.poll_ns),
+            timer_queries: mean(|f| f.timer_queries),
+            tick_stops: mean(|f| f.tick_stops),
+            selects: mean(|f| f.selects),
+        }
+    }
+
     /// `above` and `below` together.
     pub fn misses(&self) -> f64 {
         self.above + self.below

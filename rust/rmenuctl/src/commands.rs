@@ -3,12 +3,15 @@
 //! The subcommands. Each has its `Args` and a `run` in a module of its own.
 
 mod calibrate;
+mod compare;
 mod doctor;
+mod explain;
 mod generate;
 mod import;
 mod record;
 mod report;
 mod stat;
+mod tune;
 mod wakeup;
 
 use std::process::ExitCode;
@@ -22,6 +25,9 @@ pub enum Command {
     Record(record::Args),
     Import(import::Args),
     Stat(stat::Args),
+    Compare(compare::Args),
+    Explain(explain::Args),
+    Tune(tune::Args),
     Calibrate(calibrate::Args),
     Report(report::Args),
     Doctor(doctor::Args),
@@ -35,6 +41,9 @@ impl Command {
             Self::Record(args) => record::run(args, json),
             Self::Import(args) => import::run(args, json),
             Self::Stat(args) => stat::run(args, json),
+            Self::Compare(args) => compare::run(args, json),
+            Self::Explain(args) => explain::run(args, json),
+            Self::Tune(args) => tune::run(args, json),
             Self::Calibrate(args) => calibrate::run(args, json),
             Self::Report(args) => report::run(args, json),
             Self::Doctor(args) => doctor::run(args, json),

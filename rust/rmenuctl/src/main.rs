@@ -5,12 +5,15 @@
 mod attribute;
 mod capture;
 mod commands;
+mod comparison;
 mod cpulist;
 mod debugfs;
 mod governor;
 mod interrupt;
 mod kernel;
 mod output;
+mod scenario;
+mod setting;
 mod stat;
 mod statistics;
 mod sysfs;

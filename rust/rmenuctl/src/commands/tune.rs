@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `rmenuctl tune`: shows and sets the loaded module's tunables.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{ensure, Result};
+use rmenu_policy::Tunable;
+use serde::Serialize;
+
+use crate::cpulist::CpuList;
+use crate::output::{self, TextTable};
+use crate::setting::Setting;
+use crate::{attribute, debugfs};
+
+/// Show or set rmenu's tunables, and print the modprobe.d line that keeps them
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  rmenuctl tune
+  rmenuctl tune latency_weight=800 state1_latency_us=2
+  rmenuctl tune --cpu 0-3 latency_weight=4000")]
+pub struct Args {
+    /// Set latency_weight for these CPUs only
+    #[arg(long, value_name = "LIST", requires = "settings")]
+    cpu: Option<CpuList>,
+
+    /// Go back to the defaults first
+    #[arg(long)]
+    reset: bool,
+
+    /// What to set. If one is refused, none is set
+    #[arg(value_name = "NAME=VALUE")]
+    settings: Vec<Setting>,
+}
+
+#[derive(Serialize)]
+struct Value {
+    name: String,
+    value: u64,
+    default: u64,
+    max: u32,
+    #[serde(skip)]
+    is_override: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    tunables: Vec<Value>,
+    /// The CPUs whose `latency_weight` is not the general one.
+    cpu_latency_weights: BTreeMap<u32, u64>,
+    modprobe: String,
+}
+
+pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+    debugfs::require()?;
+    // Every file is found before any is written, so that a mistake changes nothing.
+    for (file, value) in writes(&args)? {
+        attribute::write(&file, value)?;
+    }
+    output::report(&Report::read()?, json)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
+    let defaults = Tunable::all().filter(|_| args.reset);
+    let mut writes: Vec<_> = defaults.map(|t| (t.to_string(), t.initial())).collect();
+    for &Setting { tunable, value } in &args.settings {
+        let Some(cpus) = &args.cpu else {
+            writes.push((tunable.to_string(), value));
+            continue;
+        };
+        ensure!(
+            tunable == Tunable::LatencyWeight,
+            "{tunable} is the same for all CPUs: leave out --cpu"
+        );
+        for cpu in cpus.iter() {
+            ensure!(weight_file(cpu).exists(), "there is no CPU {cpu}");
+            writes.push((format!("cpu{cpu}/{tunable}"), value));
+        }
+    }
+    let locate = |(name, value): (String, u32)| Ok((debugfs::tunable_file(&name)?, value));
+    writes.into_iter().map(locate).collect()
+}
+
+fn weight_file(cpu: u32) -> PathBuf {
+    debugfs::directory().join(format!("cpu{cpu}/{}", Tunable::LatencyWeight))
+}
+
+impl Report {
+    fn read() -> Result<Self> {
+        let read = |tunable: Tunable| {
+            attribute::read_number(&debugfs::directory().join(tunable.to_string()))
+        };
+        let mut tunables = Vec::new();
+        let mut modprobe = String::from("options rmenu");
+        for tunable in Tunable::all() {
+            let (value, default) = (read(tunable)?, tunable.initial().into());
+            // The line always names one, since modprobe wants at least one option.
+            if value != default || tunable == Tunable::LatencyWeight {
+                modprobe += &format!(" {tunable}={value}");
+            }
+            tunables.push(Value {
+                name: tunable.to_string(),
+                value,
+                default,
+                max: tunable.max(),
+                is_override: matches!(tunable, Tunable::LatencyUs(_) | Tunable::ResidencyUs(_)),
+            });
+        }
+
+        let general = read(Tunable::LatencyWeight)?;
+        let mut cpu_latency_weights = BTreeMap::new();
+        for cpu in (0..).take_while(|&cpu| weight_file(cpu).exists()) {
+            let weight = attribute::read_number(&weight_file(cpu))?;
+            if weight != general {
+                cpu_latency_weights.insert(cpu, weight);
+            }
+        }
+        Ok(Self {
+            tunables,
+            cpu_latency_weights,
+            modprobe,
+        })
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = TextTable::new(1, ["tunable", "value", "default", "max"]);
+        for shown in self
+            .tunables
+            .iter()
+            .filter(|t| !t.is_override || t.value != 0)
+        {
+            let numbers = [shown.value, shown.default, shown.max.into()].map(|n| n.to_string());
+            table.row([shown.name.clone()].into_iter().chain(numbers));
+        }
+        for (cpu, weight) in &self.cpu_latency_weights {
+            table.row([format!("cpu{cpu}/latency_weight"), weight.to_string()]);
+        }
+        writeln!(
+            f,
+            "{table}stateN_latency_us and stateN_residency_us are listed once they are set."
+        )?;
+        writeln!(
+            f,
+            "\n# To keep these, put this line in /etc/modprobe.d/rmenu.conf:\n{}",
+            self.modprobe
+        )?;
+        if !self.cpu_latency_weights.is_empty() {
+            writeln!(
+                f,
+                "# A CPU's own weight has no module parameter: set it again after loading."
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `NAME=VALUE` on the command line, checked against the policy's own list of tunables.
+
+use std::str::FromStr;
+
+use anyhow::{anyhow, Context, Error, Result};
+use rmenu_policy::{Tunable, MAX_STATES};
+
+/// A value for a tunable, within its range.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    pub tunable: Tunable,
+    pub value: u32,
+}
+
+impl FromStr for Setting {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
+        let tunable = Tunable::all().find(|tunable| tunable.to_string() == name);
+        let tunable = tunable.ok_or_else(|| {
+            anyhow!(
+                "rmenu has no tunable {name:?}: it has polling_bias, latency_weight, \
+                 latency_multiplier, io_boost, and stateN_latency_us and stateN_residency_us \
+                 for N from 0 to {}",
+                MAX_STATES - 1
+            )
+        })?;
+        let max = tunable.max();
+        let value = (value.trim().parse().ok().filter(|&value| value <= max))
+            .with_context(|| format!("{name} must be a whole number from 0 to {max}"))?;
+        Ok(Self { tunable, value })
+    }
+}
