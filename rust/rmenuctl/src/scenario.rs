@@ -20,6 +20,7 @@ const DEFAULT_TABLE: &str = "power10";
 const BATCH: usize = 8192;
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The idle states: power10, power10-shared, power9, skx, spr, gnr, adl, amd, rk3399, a table
     /// file or a recorded trace [default: the trace's own, or else power10]
