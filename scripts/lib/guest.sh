@@ -71,13 +71,18 @@ build_modules() {
 	out=$(checkout_cache)/modules-${kernel##*/}
 	# kbuild refuses MO= on a tree that `make KDIR=` has built in, so it gets a view of ours.
 	once "$out.view" link_sources
-	locked "$out" quietly kbuild "$arch" -C "$kernel" M="$out.view" MO="$out" "$@" modules
+	locked "$out" quietly kbuild "$arch" -C "$kernel" M="$out.view" MO="$out" RMENU_GUEST=m \
+		"$@" modules
 	echo "$out"
 }
 
-# build_rmenuctl ARCH: prints the path of the static binary.
 build_rmenuctl() {
-	local arch=$1 target=${1/ppc64le/powerpc64le}-unknown-linux-gnu out std version source
+	build_program "$1" rmenuctl
+}
+
+# build_program ARCH PACKAGE: prints the path of the static binary.
+build_program() {
+	local arch=$1 package=$2 target=${1/ppc64le/powerpc64le}-unknown-linux-gnu out std version source
 	local flags=(-Ctarget-feature=+crt-static)
 	out=$(checkout_cache)/cargo
 	source=$(source_tree)
@@ -90,8 +95,8 @@ build_rmenuctl() {
 	fi
 	CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") RMENU_KERNEL_SOURCE=$source \
 		quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
-		--target "$target" --target-dir "$out" -p rmenuctl
-	echo "$out/$target/release/rmenuctl"
+		--target "$target" --target-dir "$out" -p "$package"
+	echo "$out/$target/release/$package"
 }
 
 # populate_guest DIR ARCH KERNEL: lays out the root file system.

@@ -238,7 +238,8 @@ impl<G: Governor> IdleLoop<G> {
             row.now_ns += INTERRUPTION_NS;
             row.tally.energy += INTERRUPTION_NS as f64;
         }
-        row.tally.count_miss(&row.machine.levels[state], residency_ns);
+        row.tally
+            .count_miss(&row.machine.levels[state], residency_ns);
         let over = row.now_ns >= row.end_ns;
         if row.machine.levels.len() > 1 {
             let wakeup = Wakeup {
