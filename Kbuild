@@ -9,5 +9,8 @@ endif
 obj-m += rmenu.o samples/
 rmenu-y := rust/rmenu.o rust/cpuidle/rmenu_trace.o
 
+# Test modules, which only the guests get: their builds set RMENU_GUEST=m.
+obj-$(RMENU_GUEST) += scripts/bench/ scripts/torture/
+
 # define_trace.h includes rmenu_trace.h again, by name.
 ccflags-y += -I$(src)/rust/cpuidle

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Publishes rmenu's `stats` for more CPUs than a guest can have, as debugfs `many_cpus/stats`.
+
+#[path = "../../rust/cpuidle/debugfs.rs"]
+mod debugfs;
+#[path = "../../rust/policy/mod.rs"]
+pub mod policy;
+
+use kernel::{
+    fmt,
+    prelude::*, //
+};
+use policy::{
+    Cause,
+    Counters,
+    Policy,
+    Report,
+    State,
+    Wakeup,
+    MAX_STATES, //
+};
+
+const CPUS: usize = 2048;
+
+module! {
+    type: ManyCpus,
+    name: "many_cpus",
+    description: "rmenu's stats file with 2048 CPUs' rows, for the torture test",
+    license: "GPL",
+}
+
+struct ManyCpus {
+    _files: debugfs::Dir<Stats>,
+}
+
+struct Stats(KVVec<Counters>);
+
+impl Stats {
+    /// Each row's `usage` is `(cpu + state) % 11`, so that a reader can tell it from its neighbours.
+    fn new() -> Result<Self> {
+        let table = [State::NONE; MAX_STATES];
+        let mut cpus = KVVec::with_capacity(CPUS, GFP_KERNEL)?;
+        for _ in 0..CPUS {
+            cpus.push(const { Counters::new() }, GFP_KERNEL)?;
+        }
+        for (cpu, counters) in cpus.iter().enumerate() {
+            counters.set_state_count(MAX_STATES);
+            for state in 0..MAX_STATES {
+                let wakeup = Wakeup {
+                    state,
+                    residency_ns: 0,
+                    cause: Cause::Event,
+                    task_woke: true,
+                };
+                for _ in 0..(cpu + state) % 11 {
+                    counters.count_wakeup(&wakeup, &table, |_| true, &Policy::NEW);
+                }
+            }
+        }
+        Ok(Self(cpus))
+    }
+}
+
+impl debugfs::File for Stats {
+    type Owner = ManyCpus;
+
+    fn mode(&self) -> u16 {
+        0o444
+    }
+
+    fn show(&self, out: &mut dyn fmt::Write) -> fmt::Result {
+        Report::Stats.write(out, self.0.iter())
+    }
+}
+
+impl kernel::Module for ManyCpus {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        let stats = debugfs::Entry {
+            directory: None,
+            name: c"stats".to_cstring()?,
+            file: Stats::new()?,
+        };
+        let mut entries = KVVec::new();
+        entries.push(stats, GFP_KERNEL)?;
+        Ok(Self {
+            _files: debugfs::Dir::publish(c"many_cpus", entries),
+        })
+    }
+}
