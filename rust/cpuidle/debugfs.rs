@@ -26,7 +26,7 @@ pub(crate) trait File: Send + Sync + 'static {
     /// The module whose code this is.
     type Owner: ModuleMetadata;
 
-    /// The permission bits.
+    /// The permission bits. Any others are ignored.
     fn mode(&self) -> u16;
 
     /// Writes the whole text. It is called again, with more room, if that did not fit.
@@ -89,12 +89,14 @@ impl<F: File> Dir<F> {
                 // SAFETY: The name is a C string, and debugfs accepts an error as the parent.
                 unsafe { bindings::debugfs_create_dir(name.as_char_ptr(), dentry) }
             });
+            // debugfs has a `BUG_ON()` for a file type in the mode.
+            let mode = entry.file.mode() & 0o777;
             // SAFETY: As above. The operations are static and expect an `F` as the private data,
             // and `drop` removes the file before that `F` goes.
             unsafe {
                 bindings::debugfs_create_file_full(
                     entry.name.as_char_ptr(),
-                    entry.file.mode(),
+                    mode,
                     parent,
                     ptr::from_ref(&entry.file).cast_mut().cast(),
                     ptr::null(),

@@ -4,8 +4,8 @@
 //!
 //! A governor switch does not wait for CPUs that are asleep. So `reflect` can come with no
 //! `select` before it, after the CPU was enabled anew, or after the driver has gone, and `enable`
-//! can run on one CPU while the CPU that it is about is in `reflect`. That is why `enable` only
-//! bumps an epoch, and each CPU resets its own data when it sees the change.
+//! can run on one CPU while the CPU that it is about is in `reflect`. That is why `enable` and
+//! `disable` only bump an epoch, and each CPU resets its own data when it sees the change.
 
 use super::{
     idle::Device,
@@ -26,6 +26,8 @@ use kernel::{
 pub(super) fn c_governor<T: Governor>() -> bindings::cpuidle_governor {
     const NAME_LEN: usize = bindings::CPUIDLE_NAME_LEN as usize;
     const { assert!(T::NAME.count_bytes() < NAME_LEN, "the name is too long") };
+    // It would match an absent `cpuidle.governor=`, and take over whatever its rating.
+    const { assert!(!T::NAME.is_empty(), "the name is empty") };
 
     let mut name = [0; NAME_LEN];
     for (to, from) in name.iter_mut().zip(T::NAME.to_bytes()) {
@@ -35,6 +37,7 @@ pub(super) fn c_governor<T: Governor>() -> bindings::cpuidle_governor {
         name,
         rating: T::RATING,
         enable: Some(enable::<T>),
+        disable: Some(disable::<T>),
         select: Some(select::<T>),
         reflect: Some(reflect::<T>),
         ..pin_init::zeroed()
@@ -59,12 +62,28 @@ unsafe extern "C" fn enable<T: Governor>(
         // SAFETY: The core passes the driver of that device, which is registered.
         let states = unsafe { States::copy_from(drv) };
         registered.governor.enable(cpu, &states);
-        if let Some(slot) = registered.slot(cpu) {
-            slot.epoch.fetch_add(1, Ordering::Release);
-        }
+        registered.bump_epoch(cpu);
     }
     // The core ignores a failure during a switch, and would leave the CPU without cpuidle.
     0
+}
+
+/// Voids a `select` that is still waiting for its `reflect`. The next switch to `T` redirects
+/// `reflect` before it calls `enable`, and another governor's sleep would be taken for that one.
+///
+/// # Safety
+///
+/// Only the cpuidle core may call this, as the `disable` of a registered `T`.
+unsafe extern "C" fn disable<T: Governor>(
+    _drv: *mut bindings::cpuidle_driver,
+    dev: *mut bindings::cpuidle_device,
+) {
+    // SAFETY: The core passes a registered device.
+    let cpu = CpuId::from_u32(unsafe { (*dev).cpu });
+    // SAFETY: This is a hook of `T`.
+    if let (Some(registered), Some(cpu)) = (unsafe { T::ANCHOR.get() }, cpu) {
+        registered.bump_epoch(cpu);
+    }
 }
 
 /// Runs `hook` with the CPU's own data and the slot's current epoch.

@@ -21,6 +21,7 @@ use kernel::{
 /// # Invariants
 ///
 /// The pointer is the one that the core passed to a hook that is still running on this CPU.
+/// The core has just used it, so it is valid even if it was unregistered during the sleep.
 pub(super) struct Device(*const bindings::cpuidle_device);
 
 impl Device {
@@ -46,10 +47,22 @@ impl Device {
             (&raw const (*all.add(index.get())).disable).read_volatile() != 0
         }
     }
+
+    fn poll_time_limit(&self) -> bool {
+        // bindgen's accessors make plain reads, so they get a copy, which is optimised away.
+        let copy = bindings::cpuidle_device {
+            // SAFETY: The device is valid by the invariant. A governor switch may be writing
+            // `enabled` in the same byte, so the read is volatile.
+            _bitfield_1: unsafe { (&raw const (*self.0)._bitfield_1).read_volatile() },
+            ..pin_init::zeroed()
+        };
+        copy.poll_time_limit() != 0
+    }
 }
 
 /// The answer of [`Governor::select`](super::Governor::select).
 pub(crate) struct Choice {
+    /// The core enters it even if it is disabled, or over the latency limit.
     pub(crate) state: StateIndex,
     /// Whether to stop the tick. `false` does not restart one that is stopped.
     pub(crate) stop_tick: bool,
@@ -175,8 +188,10 @@ impl<'a> Wakeup<'a> {
 
     /// The time spent in the state, its exit latency included.
     pub(crate) fn residency_ns(&self) -> u64 {
-        // SAFETY: The device is valid, and this CPU wrote the field just before the hook.
-        let residency_ns = unsafe { (*self.device.0).last_residency_ns };
+        // SAFETY: The device is valid. This CPU wrote the field just before the hook, but
+        // registering the device anew clears it from another, so the read is volatile.
+        let residency_ns =
+            unsafe { (&raw const (*self.device.0).last_residency_ns).read_volatile() };
         // The core stores a signed difference here, which is negative if the clock stepped back.
         (residency_ns as i64).try_into().unwrap_or(0)
     }
@@ -187,10 +202,7 @@ impl<'a> Wakeup<'a> {
 
     /// Whether the state was polling, and gave up.
     pub(crate) fn poll_timed_out(&self) -> bool {
-        // SAFETY: The device is valid. The accessor makes no reference. Another CPU may be
-        // rewriting `enabled` in the same word, which at worst gives a stale bit.
-        self.polled()
-            && unsafe { bindings::cpuidle_device::poll_time_limit_raw(self.device.0) } != 0
+        self.polled() && self.device.poll_time_limit()
     }
 
     /// Whether the tick ended the state. It does not end polling.

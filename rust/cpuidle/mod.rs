@@ -43,8 +43,9 @@ pub(crate) const TICK_NS: u64 = bindings::TICK_NSEC as u64;
 
 /// An idle governor.
 ///
-/// [`reset`], [`select`] and [`reflect`] run in the idle task of the CPU that they are about.
-/// They must not sleep, allocate or panic.
+/// [`reset`], [`select`] and [`reflect`] run in the idle loop of the CPU that they are about,
+/// with preemption off. The task is the idle task, or one that injects idle time. They must not
+/// sleep, allocate or panic.
 ///
 /// [`reset`]: Governor::reset
 /// [`select`]: Governor::select
@@ -53,8 +54,8 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
     /// The name in `available_governors`, of at most 15 bytes.
     const NAME: &'static CStr;
 
-    /// A governor takes over on registration if it is rated above the current one. The lowest
-    /// rating in the kernel is 9.
+    /// A governor takes over on registration if it is rated above the current one, unless
+    /// `cpuidle.governor=` names that one. The lowest rating in the kernel is 9.
     const RATING: u32 = 1;
 
     /// A `static` through which the C callbacks, which take no context, find the governor.
@@ -66,7 +67,8 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
     /// Its value before the first [`Governor::reset`].
     const INITIAL: Self::PerCpu;
 
-    /// The governor is taking charge of `cpu`. This runs on any CPU, and may sleep.
+    /// The governor is taking charge of `cpu`. This runs on any CPU, and may sleep. It holds
+    /// `cpuidle_lock`, so making or dropping a [`Registration`] here would deadlock.
     fn enable(&self, _cpu: CpuId, _states: &States) {}
 
     /// Starts afresh. This runs before the first [`Governor::select`] after each
@@ -79,6 +81,6 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
     /// Learns how the latest choice turned out. Interrupts are on.
     ///
     /// It is called at most once for each [`Governor::select`], and not at all if the CPU never
-    /// entered a state.
+    /// entered a state, or if the governor lost charge of it meanwhile.
     fn reflect(&self, _data: &mut Self::PerCpu, _wakeup: &Wakeup<'_>) {}
 }

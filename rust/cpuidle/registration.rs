@@ -34,7 +34,7 @@ use kernel::{
 /// One CPU's storage, in cache lines of its own.
 #[repr(C, align(128))]
 pub(super) struct Slot<T: Governor> {
-    /// Counts the calls of `enable`. It is all that other CPUs touch.
+    /// Counts the calls of `enable` and `disable`. It is all that other CPUs touch.
     pub(super) epoch: AtomicU32,
     pub(super) local: UnsafeCell<Local<T>>,
 }
@@ -51,7 +51,7 @@ pub(super) struct Local<T: Governor> {
 
 impl<T: Governor> Slot<T> {
     fn new() -> Result<KVBox<Self>> {
-        // A constant is copied straight into the allocation, however large it is.
+        // The optimiser copies a constant straight into the allocation, not through the stack.
         let slot = KVBox::new_uninit(GFP_KERNEL)?.write(
             const {
                 Self {
@@ -81,6 +81,13 @@ impl<T: Governor> Registered<T> {
     pub(super) fn slot(&self, cpu: CpuId) -> Option<&Slot<T>> {
         self.slots.get(cpu.as_u32() as usize).map(|slot| &**slot)
     }
+
+    /// Makes `cpu` ignore `reflect` until its next `select`, which starts afresh.
+    pub(super) fn bump_epoch(&self, cpu: CpuId) {
+        if let Some(slot) = self.slot(cpu) {
+            slot.epoch.fetch_add(1, Ordering::Release);
+        }
+    }
 }
 
 /// Where the hooks of a governor of type `T` find its registration.
@@ -104,7 +111,9 @@ impl<T: Governor> Anchor<T> {
     }
 }
 
-/// A registered governor. Dropping it moves the CPUs to another one.
+/// A registered governor. Dropping it moves the CPUs to another one, and sleeps.
+///
+/// Like any registration, it must be dropped before its module is unloaded.
 ///
 /// # Invariants
 ///
@@ -140,8 +149,8 @@ impl<T: Governor> Registration<T> {
         let (free, ours) = (ptr::null_mut(), registered.as_ptr());
         let result =
             match (T::ANCHOR.0).compare_exchange(free, ours, Ordering::AcqRel, Ordering::Acquire) {
-                // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
                 Ok(_) => {
+                    // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
                     to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
                         .inspect_err(|_| T::ANCHOR.0.store(free, Ordering::Release))
                 }

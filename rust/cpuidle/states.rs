@@ -66,9 +66,9 @@ impl States {
         table.count = usize::try_from(count).unwrap_or(0).min(MAX_STATES);
 
         for (index, state) in table.states.iter_mut().enumerate().take(table.count) {
-            // SAFETY: `drv` is valid, and `index` is within its array. `flags` can change under
-            // `cpuidle_driver_state_disabled()`, so no reference is made and the read is volatile,
-            // which is `READ_ONCE()`.
+            // SAFETY: `drv` is valid, and `index` is within its array. Nothing stops a driver from
+            // changing `flags`, so no reference is made and the read is volatile, which is
+            // `READ_ONCE()`.
             let (latency_ns, residency_ns, flags) = unsafe {
                 let raw = &raw const (*drv).states[index];
                 let flags = (&raw const (*raw).flags).read_volatile();
