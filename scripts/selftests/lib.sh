@@ -59,31 +59,47 @@ use_governor() {
 }
 
 # use_rmenu [PARAMETER]...: loads rmenu afresh and selects it.
+# shellcheck disable=SC2120 # the parameters are optional
 use_rmenu() {
 	unload rmenu && load rmenu "$@" && use_governor rmenu
 }
 
-# begin COUNT [testdrv]: starts the output, and sees to an idle driver. A machine with none gets
-# the test driver's power10 table. With "testdrv", only the test driver will do.
-begin() {
+# start: opens the output, and has `on_exit` commands run and $TMP removed at the end.
+start() {
 	echo "KTAP version 1"
 	[ "$(id -u)" = 0 ] || skip_all "needs root"
-	[ -e $GOVERNOR ] || skip_all "cpuidle is off"
-	[ -d $CPU/cpu1 ] || skip_all "needs two CPUs"
-	! is_loaded rmenu || skip_all "rmenu is in use; unload it first"
-	[ "${2:-}" != testdrv ] || ! has_driver || skip_all "needs the test driver; boot x86 with idle=halt"
-
 	TMP=$(mktemp -d)
 	trap 'eval "$undo"' EXIT
 	trap 'exit 130' INT TERM HUP
-	on_exit "rm -rf '$TMP'; use_governor $(cat $GOVERNOR)"
+	on_exit "rm -rf '$TMP'"
+}
+
+plan() {
+	planned=$1
+	echo "1..$planned"
+}
+
+# prepare [testdrv]: starts, and sees to an idle driver. A machine with none gets the test
+# driver's power10 table. With "testdrv", only the test driver will do.
+prepare() {
+	start
+	[ -e $GOVERNOR ] || skip_all "cpuidle is off"
+	[ -d $CPU/cpu1 ] || skip_all "needs two CPUs"
+	! is_loaded rmenu || skip_all "rmenu is in use; unload it first"
+	[ "${1:-}" != testdrv ] || ! has_driver || skip_all "needs the test driver; boot x86 with idle=halt"
+
+	on_exit "use_governor $(cat $GOVERNOR)"
 	if ! has_driver; then
 		on_exit "unload idle_testdrv"
 		use_table power10 || skip_all "no idle driver"
 	fi
 	on_exit "unload rmenu"
-	planned=$1
-	echo "1..$planned"
+}
+
+# begin COUNT [testdrv]
+begin() {
+	prepare "${2:-}"
+	plan "$1"
 }
 
 # check DESCRIPTION COMMAND...: one result. What COMMAND prints becomes diagnostics.
@@ -126,4 +142,117 @@ total() {
 		NR == 1 { for (i = 1; i <= NF; i++) if ($i == name) column = i; next }
 		(cpu == "" || $1 == cpu) && (state == "" || $2 == state) { sum += $column }
 		END { if (!column) exit 1; printf "%.0f\n", sum }' "$RMENU/$1"
+}
+
+# is ACTUAL EXPECTED
+is() {
+	[ "$1" = "$2" ] || { echo "got '$1', expected '$2'" && false; }
+}
+
+# refused MESSAGE COMMAND...: it fails, and says MESSAGE.
+refused() {
+	message=$1
+	shift
+	! "$@" >"$TMP/refusal" 2>&1 && grep -qi "$message" "$TMP/refusal" && return
+	echo "$*: expected '$message', got '$(cat "$TMP/refusal")'"
+	false
+}
+
+# put FILE VALUE: through cat, since the shells' own echo may hide the kernel's error.
+put() {
+	printf '%s\n' "$2" | cat >"$1"
+}
+
+# with FILE VALUE COMMAND...: runs it in a subshell, with the file set for so long.
+with() (
+	file=$1 old=$(cat "$1") || exit
+	trap 'echo "$old" >"$file"' EXIT
+	trap 'exit 130' INT TERM HUP
+	echo "$2" >"$file" || exit
+	shift 2
+	("$@")
+)
+
+# with_latency_limit US COMMAND...: the same for the limit of all CPUs.
+with_latency_limit() (
+	exec 3>/dev/cpu_dma_latency && printf 0x%08x "$1" >&3 && shift && "$@"
+)
+
+is_listed() {
+	grep -qw "$1" $CPU/cpuidle/available_governors
+}
+
+# governs CPU...: rmenu hears of new sleeps on each.
+governs() {
+	echo 1 >$RMENU/reset || return
+	for cpu; do
+		eventually has_slept "$cpu" || { echo "no sleep on CPU $cpu" && return 1; }
+	done
+}
+
+has_slept() {
+	taskset -c "$1" sleep 0.02 && [ "$(total stats usage "$1")" -gt 0 ]
+}
+
+# eventually COMMAND...: tries for ten seconds or more.
+eventually() {
+	for _ in $(seq 200); do
+		"$@" && return
+		sleep 0.05
+	done
+	false
+}
+
+# begin_measuring COUNT: begins with rmenu selected, for tests that fit their wake-ups to the
+# table. DEEP is the deepest enabled state. SHORT_US is too short for it, and LONG_US ample.
+# shellcheck disable=SC2034 # the tests use them
+begin_measuring() {
+	prepare
+	STATES=$CPU/cpu1/cpuidle
+	DEEP=$(grep -l 0 "$STATES"/state?/disable | sed -n '$s|.*state\(.\)/disable|\1|p')
+	[ "$(cat "$STATES/state0/residency" "$STATES/state0/disable" | xargs)" = "0 0" ] ||
+		skip_all "needs a polling state"
+	DEEP_LATENCY_US=$(cat "$STATES/state$DEEP/latency")
+	DEEP_RESIDENCY_US=$(cat "$STATES/state$DEEP/residency")
+	[ "$DEEP_RESIDENCY_US" -ge 50 ] || skip_all "needs a state with a residency of 50 us or more"
+	SHORT_US=$((DEEP_RESIDENCY_US / 2)) LONG_US=$((DEEP_RESIDENCY_US * 4))
+	plan "$1"
+	use_rmenu
+}
+
+WAKEUPS=200
+
+# wakeups OPTION...: wakes CPU 1, by default $WAKEUPS times, for `figure` and `entries`.
+wakeups() {
+	case $* in *--count*) ;; *) set -- --count "$WAKEUPS" "$@" ;; esac
+	case $* in *--warmup*) ;; *) set -- --warmup 100 "$@" ;; esac
+	rmenuctl wakeup --json --waker 0 --wakee 1 "$@" >"$TMP/wakeups"
+}
+
+# figure NAME: one of the latest wake-ups' totals, from the kernel's own counters.
+figure() {
+	sed 's/"states":\[[^]]*\]//' "$TMP/wakeups" | sed -n "s/.*\"$1\":\([0-9.e-]*\).*/\1/p"
+}
+
+# entries STATE: how often they entered it.
+entries() {
+	sed 's/.*"states":\[\([^]]*\)\].*/\1/' "$TMP/wakeups" | grep -o '"usage":[0-9]*' |
+		sed -n "$(($1 + 1))s/.*://p"
+}
+
+# goes_deep, seldom_deep and never_deep take the OPTIONs of `wakeups`.
+goes_deep() {
+	wakeups "$@" && holds "$(entries "$DEEP") >= 0.8 * $WAKEUPS"
+}
+
+seldom_deep() {
+	wakeups "$@" && was_idle && holds "$(entries "$DEEP") <= 0.2 * $WAKEUPS"
+}
+
+never_deep() {
+	wakeups "$@" && was_idle && holds "$(entries "$DEEP") == 0"
+}
+
+was_idle() {
+	holds "$(figure usage) >= 0.8 * $WAKEUPS"
 }

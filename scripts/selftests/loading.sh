@@ -1,0 +1,100 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# Loading, selecting and unloading rmenu and the sample governor.
+# shellcheck disable=SC2317 # check calls the functions
+
+# shellcheck source=scripts/selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+loads_without_taking_over() {
+	load "$1" && is_listed "$2" && is "$(cat "$GOVERNOR")" "$default"
+}
+
+has_defaults() {
+	is "$(cd "$RMENU" && cat polling_bias latency_multiplier io_boost state?_*_us | sort -u)" 0
+}
+
+is_selected() {
+	use_governor rmenu && is "$(cat "$GOVERNOR")" rmenu && governs 0 1
+}
+
+rests_when_deselected() {
+	use_governor "$default" && taskset -c 1 true && echo 1 >"$RMENU/reset" &&
+		taskset -c 1 sleep 0.1 && is "$(total stats usage 1)" 0
+}
+
+# falls_back MODULE NAME
+falls_back() {
+	use_governor "$2" && rmmod "$1" && fails is_listed "$2" &&
+		is "$(cat "$GOVERNOR")" "$default" && eventually idles
+}
+
+idles() {
+	before=$(cat "$CPU"/cpu1/cpuidle/state*/usage)
+	taskset -c 1 sleep 0.02
+	[ "$(cat "$CPU"/cpu1/cpuidle/state*/usage)" != "$before" ]
+}
+
+leaves_nothing() {
+	[ ! -e "$RMENU" ] && refused "Invalid argument" put "$GOVERNOR" rmenu
+}
+
+keeps_another_choice() {
+	use_rmenu && use_governor teo && rmmod rmenu && is "$(cat "$GOVERNOR")" teo
+}
+
+stays_while_open() {
+	use_rmenu || return
+	{ fails rmmod rmenu && grep -q '^cpu state usage above below' <&3; } 3<"$RMENU/stats" &&
+		is "$(cat "$GOVERNOR")" rmenu && rmmod rmenu
+}
+
+takes_parameters() {
+	load rmenu polling_bias=1 latency_weight=10000 latency_multiplier=1000 io_boost=1 \
+		state0_latency_us=100000 state9_residency_us=1000000 || return
+	values=$(cd "$RMENU" && cat polling_bias latency_weight cpu1/latency_weight latency_multiplier \
+		io_boost state0_latency_us state9_residency_us | xargs)
+	rmmod rmenu && is "$values" "1 10000 10000 1000 1 100000 1000000"
+}
+
+# BusyBox and kmod word EINVAL differently.
+refuses_parameters() {
+	for parameter; do
+		refused "invalid \(argument\|parameter\)" load rmenu "$parameter" &&
+			fails is_listed rmenu && [ ! -e "$RMENU" ] || return
+	done
+}
+
+sample_runs() {
+	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply
+}
+
+sleeps_deeply() {
+	before=$(cat "$CPU"/cpu1/cpuidle/state[1-9]/usage)
+	taskset -c 1 sleep 0.05
+	[ "$(cat "$CPU"/cpu1/cpuidle/state[1-9]/usage)" != "$before" ]
+}
+
+begin 14
+on_exit "unload timer_governor"
+# The governor that the kernel falls back to need not be the one that the user had chosen.
+use_rmenu && unload rmenu
+default=$(cat "$GOVERNOR")
+
+check "loading lists rmenu, and it does not take over" loads_without_taking_over rmenu rmenu
+check "the optional controls start off" has_defaults
+check "once selected, it governs the CPUs" is_selected
+check "once deselected, it is not called" rests_when_deselected
+check "unloading while selected falls back" falls_back rmenu rmenu
+check "unloading removes its files and its name" leaves_nothing
+check "unloading while not selected keeps the user's governor" keeps_another_choice
+use_governor "$default"
+check "rmmod is refused while a file is open, and works after" stays_while_open
+check "parameters reach debugfs, up to their limits" takes_parameters
+check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \
+	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001
+check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1
+check "the sample governor loads, and does not take over" loads_without_taking_over timer_governor timer
+check "the sample governor runs" sample_runs
+check "the sample governor unloads while selected" falls_back timer_governor timer
+finish

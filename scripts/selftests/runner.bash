@@ -1,0 +1,86 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# Runs tests in guests, and joins their results into one KTAP document. Whatever is not a plain
+# pass is "not ok": a skip, a missing result, a changed machine, a kernel fault or a hang.
+
+results=0 failed=0
+
+# result ok|"not ok" TEXT
+result() {
+	results=$((results + 1))
+	[ "$1" = ok ] || failed=$((failed + 1))
+	echo "$1 $results $2"
+}
+
+# boot LABEL [VM OPTION]... -- TEST...: each TEST is a path under scripts/, and its arguments.
+boot() {
+	local label=$1 options=() start=$SECONDS
+	shift
+	while [ "$1" != -- ]; do
+		options+=("$1")
+		shift
+	done
+	shift
+	judge "$label" "$@" < <(
+		status=0
+		"$ROOT/scripts/vm" --add "$ROOT/scripts/selftests" "${options[@]}" -- \
+			sh /selftests/each "$@" || status=$?
+		printf '\n@exit %s\n' "$status"
+	)
+	echo "# $label: the boot took $((SECONDS - start)) s"
+}
+
+test_name() {
+	basename "${1%% *}" .sh
+}
+
+# judge LABEL TEST...: reads what scripts/selftests/each printed, and then "@exit STATUS".
+judge() {
+	local label=$1 line name plan seen failed_before start status=unknown test
+	shift
+	while IFS= read -r line; do
+		case $line in
+		"@begin "*)
+			name="$label $(test_name "$1")" plan=none seen=0 failed_before=$failed start=$SECONDS
+			;;
+		"@end "*)
+			if [[ $seen != "$plan" || $seen = 0 ]]; then
+				result "not ok" "$name: gave $seen results, and planned $plan"
+			elif [[ $line != "@end 0" && $failed = "$failed_before" ]]; then
+				result "not ok" "$name: exited with ${line#* }"
+			fi
+			echo "# $name took $((SECONDS - start)) s"
+			shift
+			;;
+		@changed) result "not ok" "$name: did not leave the machine as it found it" ;;
+		"@exit "*) status=${line#* } ;;
+		"1.."*" # SKIP "*) plan=0 && echo "# skipped: ${line#* # SKIP }" ;;
+		"1.."*) plan=${line#1..} ;;
+		"ok "* | "not ok "*)
+			seen=$((seen + 1))
+			case $line in
+			ok*" # SKIP"*) line=${line/ # SKIP/, skipped:} && result "not ok" "$name: ${line#ok * }" ;;
+			ok*) result ok "$name: ${line#ok * }" ;;
+			*) result "not ok" "$name: ${line#not ok * }" ;;
+			esac
+			;;
+		"" | "KTAP version 1") ;;
+		*) echo "# ${line#"# "}" ;;
+		esac
+	done
+	for test; do
+		result "not ok" "$label $(test_name "$test"): did not finish"
+	done
+	case $status in
+	0) ;;
+	124) result "not ok" "$label: the guest hung" ;;
+	125) result "not ok" "$label: the guest's kernel faulted or stopped" ;;
+	*) result "not ok" "$label: scripts/vm exited with $status" ;;
+	esac
+}
+
+conclude() {
+	echo "1..$results"
+	echo "# $((results - failed)) passed and $failed failed, in $SECONDS s"
+	[[ $results != 0 && $failed = 0 ]]
+}
