@@ -129,10 +129,10 @@ impl cpuidle::Governor for Rmenu {
         if self.controls.changed_since(data.generation) {
             self.apply(idle.cpu(), data, Policy::configure);
         }
-        let tick_stopped = idle.tick_stopped();
-        let decision = data.policy.select(&mut Host { idle, tick_stopped });
-        if let Some(counters) = self.counters(idle.cpu()) {
-            counters.count_decision(&decision, tick_stopped);
+        let counters = self.counters(idle.cpu());
+        let decision = data.policy.select(&mut Host { idle, counters });
+        if let Some(counters) = counters {
+            counters.count_decision(&decision);
         }
         if tracepoint::enabled() {
             trace(&data.policy, decision);
@@ -158,16 +158,13 @@ impl cpuidle::Governor for Rmenu {
             cause,
             task_woke: cause != Cause::Event && woken.task_woke(),
         };
-        let outcome = data.policy.reflect(&wakeup);
+        data.policy.reflect(&wakeup);
 
         if let Some(counters) = self.counters(woken.cpu()) {
             let table = data.table.get(..data.state_count).unwrap_or_default();
             let enabled =
                 |state| (woken.states().index(state)).is_some_and(|i| !woken.is_disabled(i));
             counters.count_wakeup(&wakeup, table, enabled, &data.policy);
-            if let Some(outcome) = outcome {
-                counters.count_period(&outcome);
-            }
         }
     }
 }
@@ -188,7 +185,7 @@ fn trace(policy: &Policy, decision: Decision) {
 /// The kernel, as the policy asks about it.
 struct Host<'a> {
     idle: &'a Idle<'a>,
-    tick_stopped: bool,
+    counters: Option<&'a Counters>,
 }
 
 impl policy::Cpu for Host<'_> {
@@ -205,7 +202,7 @@ impl policy::Cpu for Host<'_> {
     }
 
     fn tick_stopped(&self) -> bool {
-        self.tick_stopped
+        self.idle.tick_stopped()
     }
 
     fn sleep_length(&mut self) -> policy::SleepLength {
@@ -213,6 +210,12 @@ impl policy::Cpu for Host<'_> {
         policy::SleepLength {
             timer_ns: length.timer_ns,
             next_event_ns: length.next_event_ns,
+        }
+    }
+
+    fn account(&mut self, outcome: &policy::Outcome) {
+        if let Some(counters) = self.counters {
+            counters.count_period(outcome);
         }
     }
 }

@@ -81,14 +81,16 @@ impl Bins {
     }
 
     /// The bin that a duration falls into.
+    #[inline]
     pub fn find(&self, ns: u64) -> usize {
-        let [a, b, c, d, e, f, g, h] = self.0;
-        let past = |edge_ns: u32| usize::from(ns >= edge_ns.into());
-        if ns < d.into() {
-            past(a) + past(b) + past(c)
-        } else {
-            4 + past(e) + past(f) + past(g) + past(h)
+        let past = |edge: usize| usize::from(ns >= self.0[edge % EDGES].into());
+        // Most timers are beyond the last edge. The rest is a binary search.
+        if past(7) == 1 {
+            return EDGES;
         }
+        let mut bin = 4 * past(3);
+        bin += 2 * past(bin + 1);
+        bin + past(bin)
     }
 
     /// Where a bin begins.

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The two optional controls that hold a CPU in shallower states than the forecast would.
+//! The rules that hold a CPU in shallower states than the forecast would.
 
+use super::period::Period;
 use super::states::{StateSet, States};
-use super::MAX_STATES;
+use super::{Reason, MAX_STATES};
 
 /// How long the I/O boost outlasts the latest early wake-up.
 const BOOST_HOLD_NS: u64 = 3_000_000;
@@ -11,49 +12,121 @@ const BOOST_HOLD_NS: u64 = 3_000_000;
 /// Each sleep makes up one part in this many of the mean.
 const MEAN_DECAY: u64 = 4;
 
+/// Each run of this many entries that never happened moves the choice a state shallower.
+const REJECTIONS_PER_STEP: u8 = 3;
+
+pub(super) struct Brakes {
+    multiplier: LatencyMultiplier,
+    boost: IoBoost,
+    /// Calls of `select` in a row that no `reflect` followed.
+    pub(super) rejections: u8,
+    /// Whether the user has turned on either control.
+    pub(super) armed: bool,
+}
+
+impl Brakes {
+    pub(super) const OFF: Self = Self {
+        multiplier: LatencyMultiplier::OFF,
+        boost: IoBoost::OFF,
+        rejections: 0,
+        armed: false,
+    };
+
+    pub(super) fn configure(&mut self, latency_multiplier: u32, io_boost: bool) {
+        self.multiplier.factor = latency_multiplier;
+        self.boost.enabled = io_boost;
+        self.armed = latency_multiplier != 0 || io_boost;
+    }
+
+    /// Notes a period that has ended. Returns whether that took the boost a step further.
+    #[cold]
+    pub(super) fn observe(&mut self, period: &Period, idle_ns: u64, states: &States) -> bool {
+        self.multiplier.observe(idle_ns);
+        self.boost.enabled
+            && period.ended_early()
+            && self.boost.early_wakeup(period.woke_ns(), states)
+    }
+
+    /// Whether [`Brakes::hold`] can have anything to say.
+    pub(super) fn may_hold(&self) -> bool {
+        self.armed || self.rejections >= REJECTIONS_PER_STEP
+    }
+
+    /// The states that the strictest rule holds the CPU to, if any rule does.
+    #[cold]
+    pub(super) fn hold(
+        &self,
+        states: &States,
+        now_ns: u64,
+        elapsed_ns: u64,
+    ) -> Option<(StateSet, Reason)> {
+        let allowed = states.allowed;
+        let rules = [
+            (
+                allowed.narrow(self.multiplier.permits(states, elapsed_ns)),
+                Reason::LatencyMultiplier,
+            ),
+            (
+                allowed.shallower_by(self.boost.steps(now_ns)),
+                Reason::IoBoost,
+            ),
+            (
+                allowed.shallower_by(self.rejections / REJECTIONS_PER_STEP),
+                Reason::Rejected,
+            ),
+        ];
+        let strictest = rules.into_iter().min_by_key(|(held, _)| held.0);
+        strictest.filter(|&(held, _)| held != allowed)
+    }
+}
+
 /// Rules out states whose exit latency is large beside the CPU's recent idle times.
-pub(super) struct LatencyMultiplier {
+struct LatencyMultiplier {
     /// 0 is off.
-    pub(super) factor: u32,
+    factor: u32,
     mean_idle_ns: u64,
 }
 
 impl LatencyMultiplier {
-    pub(super) const OFF: Self = Self {
+    const OFF: Self = Self {
         factor: 0,
         mean_idle_ns: 0,
     };
 
-    pub(super) fn observe(&mut self, idle_ns: u64) {
-        let kept_ns = self.mean_idle_ns - self.mean_idle_ns / MEAN_DECAY;
-        self.mean_idle_ns = kept_ns.saturating_add(idle_ns / MEAN_DECAY);
+    fn mean_with(&self, idle_ns: u64) -> u64 {
+        let kept_ns = self
+            .mean_idle_ns
+            .wrapping_sub(self.mean_idle_ns / MEAN_DECAY);
+        kept_ns.saturating_add(idle_ns / MEAN_DECAY)
+    }
+
+    fn observe(&mut self, idle_ns: u64) {
+        self.mean_idle_ns = self.mean_with(idle_ns);
     }
 
     /// A sleep that has lasted `elapsed_ns` counts as measured, so that a long one can go deep.
-    pub(super) fn permits(&self, states: &States, elapsed_ns: u64) -> StateSet {
-        let so_far_ns = (self.mean_idle_ns - self.mean_idle_ns / MEAN_DECAY)
-            .saturating_add(elapsed_ns / MEAN_DECAY);
-        let mean_ns = self.mean_idle_ns.max(so_far_ns);
+    fn permits(&self, states: &States, elapsed_ns: u64) -> StateSet {
+        let mean_ns = self.mean_idle_ns.max(self.mean_with(elapsed_ns));
         states.matching(|state| state.exit_latency_ns.saturating_mul(self.factor.into()) <= mean_ns)
     }
 }
 
 /// Takes a run of wake-ups that come before their timers for I/O that a task is waiting on.
-pub(super) struct IoBoost {
-    pub(super) enabled: bool,
+struct IoBoost {
+    enabled: bool,
     latest_ns: Option<u64>,
     steps: u8,
 }
 
 impl IoBoost {
-    pub(super) const OFF: Self = Self {
+    const OFF: Self = Self {
         enabled: false,
         latest_ns: None,
         steps: 0,
     };
 
     /// Notes an early wake-up. Returns whether that took the boost a step further.
-    pub(super) fn early_wakeup(&mut self, now_ns: u64, states: &States) -> bool {
+    fn early_wakeup(&mut self, now_ns: u64, states: &States) -> bool {
         let held = self.steps(now_ns);
         let since_ns = self
             .latest_ns
@@ -66,7 +139,7 @@ impl IoBoost {
     }
 
     /// How many states shallower to hold the CPU.
-    pub(super) fn steps(&self, now_ns: u64) -> u8 {
+    fn steps(&self, now_ns: u64) -> u8 {
         let recent = self
             .latest_ns
             .is_some_and(|ns| now_ns.wrapping_sub(ns) < BOOST_HOLD_NS);

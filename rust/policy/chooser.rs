@@ -4,7 +4,7 @@
 
 use super::costs::Costs;
 use super::states::{StateSet, States, CHEAP_RESIDENCY_NS};
-use super::{Bins, Decision, Explanation, Forecast, Reason, SleepLength};
+use super::{Bins, Decision, Explanation, Forecast, Reason, SleepLength, State};
 
 /// The timer goes unasked only if a sleep long enough to need it is less likely than this.
 const SKIP_TIMER_UNDER: u32 = Forecast::CERTAIN / 10;
@@ -12,9 +12,14 @@ const SKIP_TIMER_UNDER: u32 = Forecast::CERTAIN / 10;
 /// The tick is stopped if it is more likely than this to cut the sleep.
 const STOP_TICK_OVER: u32 = Forecast::CERTAIN / 20;
 
+/// Another state than the one that was chosen so far, and why; or `None` to let that stand.
+type Ruling = Option<(usize, Reason)>;
+
 /// What is known about a sleep, once the timer has been asked for.
 pub(super) struct Situation {
     pub(super) forecast: Forecast,
+    /// What to say if no rule overrides it.
+    pub(super) reason: Reason,
     pub(super) sleep: SleepLength,
     pub(super) tick_stopped: bool,
     /// How much longer the CPU may poll in this sleep.
@@ -28,7 +33,7 @@ pub(super) struct Chooser {
     pub(super) bins: Bins,
     pub(super) latency_weight: u32,
     pub(super) polling_bias: bool,
-    costs: Costs,
+    pub(super) costs: Costs,
     /// The first bin in which a state that is not cheap pays off.
     pub(super) costly_bin: usize,
 }
@@ -43,25 +48,30 @@ impl Chooser {
         costly_bin: 0,
     };
 
-    pub(super) fn restrict(&mut self, disabled: u16, latency_limit_ns: u64) {
-        if self.states.restrict(disabled, latency_limit_ns) {
+    /// Takes the restrictions that are in force. Returns whether they allow other states now.
+    #[inline]
+    pub(super) fn restrict(&mut self, disabled: u16, latency_limit_ns: u64) -> bool {
+        let changed = self.states.restrict(disabled, latency_limit_ns);
+        if changed {
             self.costs
                 .work_out(&self.states, &self.bins, self.latency_weight);
             let residencies = self.states.all().iter().map(|s| s.target_residency_ns);
             let costly_ns = residencies.filter(|&ns| ns >= CHEAP_RESIDENCY_NS).min();
             self.costly_bin = self.bins.find(costly_ns.unwrap_or(self.states.tick_ns));
         }
+        changed
     }
 
     pub(super) fn polls(&self, state: usize) -> bool {
         self.states.get(state).polling
     }
 
-    fn is_cheap(&self, state: usize) -> bool {
+    pub(super) fn is_cheap(&self, state: usize) -> bool {
         self.states.get(state).target_residency_ns < CHEAP_RESIDENCY_NS
     }
 
     /// A state for a sleep that is surely short, if no timer could speak against it.
+    #[inline]
     pub(super) fn without_timer(&self, forecast: Forecast) -> Option<usize> {
         if forecast.reaches(self.costly_bin) >= SKIP_TIMER_UNDER {
             return None;
@@ -77,89 +87,121 @@ impl Chooser {
         (fits && !next.is_empty()).then_some(next.shallowest())
     }
 
+    #[inline]
     pub(super) fn choose(&self, situation: &Situation) -> Decision {
-        let Situation {
-            forecast, sleep, ..
-        } = *situation;
-        let mut fitting = self.states.before(sleep.timer_ns);
+        let mut fitting = self.states.before(situation.sleep.timer_ns);
         if situation.poll_budget_ns == 0 && self.polls(0) {
             fitting = fitting.narrow(StateSet::from(1));
         }
-        let mut choice = (self.costs.cheapest(forecast, fitting), Reason::Forecast);
+        let mut decision = Decision {
+            state: self.costs.cheapest(situation.forecast, fitting),
+            stop_tick: false,
+            timer_ns: Some(situation.sleep.timer_ns),
+            forecast: situation.forecast,
+            bias_fixed: false,
+            rule: situation.reason,
+        };
+        let mut overrule = |ruling: Ruling| {
+            (decision.state, decision.rule) = ruling.unwrap_or((decision.state, decision.rule));
+            decision.state
+        };
 
-        let resting = fitting
-            .narrow(StateSet::up_to(self.states.resting))
-            .deepest();
-        let timer_near = sleep.timer_ns <= self.states.tick_ns.saturating_mul(2);
-        if situation.tick_stopped && !timer_near && choice.0 < resting {
-            choice = (self.never_stranded(situation, resting), Reason::TickStopped);
+        let mut state = overrule(None);
+        if situation.tick_stopped {
+            state = overrule(self.never_stranded(situation, fitting, state));
         }
-        if let Some((held, reason)) = situation.hold.filter(|(held, _)| !held.contains(choice.0)) {
-            // A poll ends by itself, so it is the one way to hold a CPU that has no tick.
-            let poll = situation.tick_stopped && !timer_near && self.may_poll();
-            let held = self
-                .states
-                .before(sleep.timer_ns)
-                .narrow(held & StateSet::up_to(choice.0));
-            choice = (if poll { 0 } else { held.deepest() }, reason);
+        if let Some(hold) = situation.hold {
+            state = overrule(self.held(situation, hold, state));
         }
-
-        let mut stop_tick = situation.tick_stopped;
-        if !stop_tick && !self.polls(choice.0) && sleep.next_event_ns < sleep.timer_ns {
-            let safe = choice.0 >= resting || (timer_near && !self.is_cheap(choice.0));
-            stop_tick = safe && forecast.outlasts(&self.bins, sleep.next_event_ns) > STOP_TICK_OVER;
-            if let Some(state) = self
-                .before_tick(choice.0, fitting, sleep)
-                .filter(|_| !stop_tick)
-            {
-                choice = (state, Reason::TickNear);
+        if self.polls(state) {
+            let biased = self.biased_from(state, situation.sleep.timer_ns);
+            if self.polling_bias && situation.hold.is_none() {
+                overrule(biased.map(|state| (state, Reason::PollingBias)));
             }
+            decision.bias_fixed = biased.is_some() && !self.polling_bias;
+        } else if !situation.tick_stopped
+            && situation.sleep.next_event_ns < situation.sleep.timer_ns
+        {
+            let stop_tick = self.worth_stopping_tick(situation, fitting, state);
+            if !stop_tick {
+                overrule(self.before_tick(situation, fitting, state));
+            }
+            decision.stop_tick = stop_tick;
         }
-
-        let biased = self
-            .polls(choice.0)
-            .then(|| self.biased_from(choice.0, sleep.timer_ns))
-            .flatten();
-        if let Some(state) = biased.filter(|_| self.polling_bias && situation.hold.is_none()) {
-            choice = (state, Reason::PollingBias);
-        }
-        Decision {
-            state: choice.0,
-            stop_tick,
-            timer_ns: Some(sleep.timer_ns),
-            forecast,
-            bias_fixed: biased.is_some() && !self.polling_bias,
-            rule: choice.1,
-        }
+        decision
     }
 
-    pub(super) fn may_poll(&self) -> bool {
+    /// The shallowest state in which the CPU may be left with no tick and no timer in sight.
+    fn resting(&self, fitting: StateSet) -> usize {
+        fitting
+            .narrow(StateSet::up_to(self.states.resting))
+            .deepest()
+    }
+
+    fn timer_is_near(&self, situation: &Situation) -> bool {
+        situation.sleep.timer_ns / 2 <= self.states.tick_ns
+    }
+
+    fn may_poll(&self) -> bool {
         self.polls(0) && self.states.allowed.contains(0)
     }
 
     /// With no tick and no timer to end it, a short sleep is polled, since polling times out, and
     /// any other is taken for a long one.
-    fn never_stranded(&self, situation: &Situation, resting: usize) -> usize {
+    #[cold]
+    fn never_stranded(&self, situation: &Situation, fitting: StateSet, state: usize) -> Ruling {
+        let resting = self.resting(fitting);
+        if state >= resting || self.timer_is_near(situation) {
+            return None;
+        }
         let outlasts = situation
             .forecast
             .outlasts(&self.bins, situation.poll_budget_ns);
-        if self.may_poll() && situation.poll_budget_ns != 0 && outlasts < Forecast::CERTAIN / 2 {
-            0
-        } else {
-            resting
+        let poll =
+            self.may_poll() && situation.poll_budget_ns != 0 && outlasts < Forecast::CERTAIN / 2;
+        Some((if poll { 0 } else { resting }, Reason::TickStopped))
+    }
+
+    #[cold]
+    fn held(
+        &self,
+        situation: &Situation,
+        (held, reason): (StateSet, Reason),
+        state: usize,
+    ) -> Ruling {
+        if held.contains(state) {
+            return None;
         }
+        // A poll ends by itself, so it is the one way to hold a CPU that has no tick.
+        let poll = situation.tick_stopped && !self.timer_is_near(situation) && self.may_poll();
+        let held =
+            (self.states.before(situation.sleep.timer_ns)).narrow(held & StateSet::up_to(state));
+        Some((if poll { 0 } else { held.deepest() }, reason))
+    }
+
+    /// Whether the tick may well cut this sleep, and the CPU does not need it to be rescued.
+    #[inline]
+    fn worth_stopping_tick(&self, situation: &Situation, fitting: StateSet, state: usize) -> bool {
+        let safe = state >= self.resting(fitting)
+            || (self.timer_is_near(situation) && !self.is_cheap(state));
+        safe && situation
+            .forecast
+            .outlasts(&self.bins, situation.sleep.next_event_ns)
+            > STOP_TICK_OVER
     }
 
     /// A shallower physical state, if the tick would make a miss of `state`.
-    fn before_tick(&self, state: usize, fitting: StateSet, sleep: SleepLength) -> Option<usize> {
-        let pays_off = |state: &super::State| {
-            state.target_residency_ns <= sleep.next_event_ns.saturating_add(state.exit_latency_ns)
-        };
+    #[inline]
+    fn before_tick(&self, situation: &Situation, fitting: StateSet, state: usize) -> Ruling {
+        let tick_ns = situation.sleep.next_event_ns;
+        let pays_off =
+            |s: &State| s.target_residency_ns <= tick_ns.saturating_add(s.exit_latency_ns);
         if pays_off(self.states.get(state)) {
             return None;
         }
         let physical = fitting & StateSet::up_to(state) & self.states.matching(|s| !s.polling);
-        Some(physical.narrow(self.states.matching(pays_off)).deepest()).filter(|&s| s != state)
+        let shallower = physical.narrow(self.states.matching(pays_off)).deepest();
+        (shallower != state).then_some((shallower, Reason::TickNear))
     }
 
     pub(super) fn explain(&self, decision: &Decision) -> Explanation {

@@ -82,20 +82,27 @@ impl Costs {
         }
     }
 
+    /// The state that costs least for a sleep that ends in `bin`.
+    pub(super) fn best(&self, bin: usize) -> usize {
+        self.best.get(bin).map_or(0, |&state| state.into())
+    }
+
     /// The candidate with the least expected cost.
+    #[inline]
     pub(super) fn cheapest(&self, forecast: Forecast, candidates: StateSet) -> usize {
         // No state can win that is shallower than suits the shortest sleep in the forecast, or
         // deeper than suits the longest. Mostly that leaves one.
         let (first, last) = forecast.span();
-        let best = |bin: usize| self.best.get(bin).map_or(0, |&state| usize::from(state));
-        let (shallow, deep) = (best(first), best(last));
+        let (shallow, deep) = (self.best(first), self.best(last));
         if shallow == deep && candidates.contains(deep) {
             return deep;
         }
         let within = candidates & StateSet::from(shallow) & StateSet::up_to(deep);
         let all_within = within.contains(shallow) && within.contains(deep);
-        let mut left = if all_within { within } else { candidates };
+        self.weigh(forecast, if all_within { within } else { candidates })
+    }
 
+    fn weigh(&self, forecast: Forecast, mut left: StateSet) -> usize {
         let chances = forecast.chances();
         let mut winner = (u64::MAX, left.shallowest());
         while !left.is_empty() {

@@ -131,10 +131,10 @@ impl Counters {
 
     /// Counts a `select`.
     #[inline]
-    pub fn count_decision(&self, decision: &Decision, tick_was_stopped: bool) {
+    pub fn count_decision(&self, decision: &Decision) {
         let [_, timer_queries, tick_stops, _] = &self.overall;
         timer_queries.increment_if(decision.timer_ns.is_some());
-        tick_stops.increment_if(decision.stop_tick && !tick_was_stopped);
+        tick_stops.increment_if(decision.stop_tick);
         if let Some([.., bias_fixed]) = self.by_state.get(decision.state) {
             bias_fixed.increment_if(decision.bias_fixed);
         }

@@ -52,7 +52,7 @@ impl Reason {
 pub struct Decision {
     /// The index of the state to enter.
     pub state: usize,
-    /// Whether the tick is to be stopped, or to stay so.
+    /// Whether to stop the tick. One that is stopped stays so in any case.
     pub stop_tick: bool,
     /// The next timer, if the policy asked for it.
     pub timer_ns: Option<u64>,
@@ -72,4 +72,15 @@ pub struct Explanation {
     pub predicted_ns: u64,
     /// What settled the choice.
     pub reason: Reason,
+}
+
+/// An idle period that has ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Outcome {
+    /// What was forecast at its start.
+    pub forecast: Forecast,
+    /// The bin of its whole length.
+    pub bin: usize,
+    /// Whether it took `io_boost` a step further.
+    pub boosted: bool,
 }

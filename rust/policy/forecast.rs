@@ -27,6 +27,7 @@ impl Forecast {
     }
 
     /// The same, given that a timer ends the sleep in `bin` at the latest.
+    #[inline]
     pub(super) fn cut_at(self, bin: usize) -> Self {
         Self(self.0.and(Lanes::first(bin)))
     }
@@ -38,6 +39,7 @@ impl Forecast {
     }
 
     /// The chance that the sleep reaches `bin`.
+    #[inline]
     pub(super) fn reaches(self, bin: usize) -> u32 {
         (bin.checked_sub(1))
             .map_or(CERTAIN, |edge| self.0.get(edge))
@@ -45,6 +47,7 @@ impl Forecast {
     }
 
     /// The chance of each bin.
+    #[inline]
     pub fn chances(self) -> [u32; BINS] {
         let mut left = Self::CERTAIN;
         core::array::from_fn(|bin| {
@@ -55,6 +58,7 @@ impl Forecast {
     }
 
     /// The first bin that the sleep may end in, and the last.
+    #[inline]
     pub(super) fn span(self) -> (usize, usize) {
         let all = |lanes: Lanes| u128::from(lanes.0[1]) << 64 | u128::from(lanes.0[0]);
         let first = all(self.0.xor(Lanes::splat(CERTAIN))).trailing_zeros() / 16;
@@ -63,6 +67,7 @@ impl Forecast {
     }
 
     /// The bin that the sleep is as likely to reach as not.
+    #[inline]
     pub fn median_bin(self) -> usize {
         let half = Lanes::splat(CERTAIN / 2 + 1);
         let [low, high] = self.0.and(half).xor(half).0;

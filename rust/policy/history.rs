@@ -25,6 +25,7 @@ const LONGEST_BURST: u8 = 63;
 struct Magnitude(u8);
 
 impl Magnitude {
+    #[inline]
     fn of(ns: u64) -> Self {
         let units = (ns >> 6).max(4);
         let doublings = units.ilog2() - 2;
@@ -65,10 +66,12 @@ impl History {
         rhythm: 0,
     };
 
+    #[inline]
     pub(super) fn worked(&mut self, busy_ns: u64) {
         self.busy = [Magnitude::of(busy_ns), self.busy[0]];
     }
 
+    #[inline]
     pub(super) fn slept(&mut self, idle_ns: u64) {
         let mean_ns = u64::from(self.mean_idle_ns);
         let pause = idle_ns >= SHORTEST_PAUSE_NS.max(2 * mean_ns);
@@ -83,6 +86,7 @@ impl History {
     }
 
     /// Each is a different guess at what this moment has in common with earlier ones.
+    #[inline]
     pub(super) fn contexts(&self) -> [u32; CONTEXTS] {
         let ([idle, idle_before], [busy, busy_before]) = (self.idle, self.busy);
         let pair = |a: u32, b: u32| a << 8 | b;
@@ -100,6 +104,7 @@ impl History {
 }
 
 /// A near timer is often the wake-up, and a far one is often the time-out of a known call.
+#[inline]
 pub(super) fn timer_context(timer_ns: u64) -> u32 {
     Magnitude::of(timer_ns.min(FAR_TIMER_NS)).medium()
 }

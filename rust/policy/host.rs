@@ -2,6 +2,8 @@
 
 //! What the policy is told by its host, which is the kernel or the replay.
 
+use super::Outcome;
+
 /// The most states that a table can have.
 pub const MAX_STATES: usize = 10;
 
@@ -46,6 +48,8 @@ pub trait Cpu {
     fn tick_stopped(&self) -> bool;
     /// Looks for the next timer. It is costly, so the policy asks only when it has to.
     fn sleep_length(&mut self) -> SleepLength;
+    /// Is told how the last idle period turned out, for statistics.
+    fn account(&mut self, _outcome: &Outcome) {}
 }
 
 /// What ended an idle state.

@@ -26,6 +26,7 @@ impl Lanes {
     }
 
     /// [`CERTAIN`] in the first `count` lanes and 0 in the rest. It also serves as a mask.
+    #[inline]
     pub(super) fn first(count: usize) -> Self {
         const TABLE: [Lanes; EDGES + 1] = {
             let mut table = [Lanes::ZERO; EDGES + 1];
@@ -46,35 +47,43 @@ impl Lanes {
     }
 
     /// A lane of a value that has no negative lanes. One past the end is 0.
+    #[inline]
     pub(super) fn get(self, lane: usize) -> u16 {
         (self.0.get(lane / 4)).map_or(0, |word| (word >> (lane % 4 * BITS)) as u16)
     }
 
+    #[inline]
     fn map(self, f: impl Fn(u64) -> u64) -> Self {
         Self([f(self.0[0]), f(self.0[1])])
     }
 
+    #[inline]
     fn zip(self, other: Self, f: impl Fn(u64, u64) -> u64) -> Self {
         Self([f(self.0[0], other.0[0]), f(self.0[1], other.0[1])])
     }
 
+    #[inline]
     pub(super) fn plus(self, other: Self) -> Self {
         self.zip(other, u64::wrapping_add)
     }
 
+    #[inline]
     pub(super) fn minus(self, other: Self) -> Self {
         self.zip(other, u64::wrapping_sub)
     }
 
+    #[inline]
     pub(super) fn and(self, mask: Self) -> Self {
         self.zip(mask, |word, mask| word & mask)
     }
 
+    #[inline]
     pub(super) fn xor(self, other: Self) -> Self {
         self.zip(other, |word, other| word ^ other)
     }
 
     /// Limits each signed lane to between 0 and [`CERTAIN`].
+    #[inline]
     pub(super) fn clamp(self) -> Self {
         let spread = |signs: u64| signs.wrapping_sub(signs >> (BITS - 1));
         self.map(|word| {
@@ -86,6 +95,7 @@ impl Lanes {
     }
 
     /// Divides lanes, none of them negative, by `1 << shift`.
+    #[inline]
     pub(super) fn scale_down(self, shift: u32) -> Self {
         let keep = (u64::from(u16::MAX) >> (shift % 16)) * EACH;
         self.map(|word| word >> (shift % 16) & keep)

@@ -4,7 +4,7 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Follow each idle period | `governor` |
+//! | Follow each idle period | `governor`, `period` |
 //! | Predict its length | `history`, `predictor`, `forecast`, `bins`, `lanes` |
 //! | Choose a state | `states`, `costs`, `chooser`, `brakes` |
 //! | Account for it | `counters`, `report` |
@@ -30,6 +30,7 @@ mod governor;
 mod history;
 mod host;
 mod lanes;
+mod period;
 mod predictor;
 mod report;
 mod states;
@@ -37,9 +38,9 @@ mod tunables;
 
 pub use bins::{Bins, BINS, EDGES};
 pub use counters::Counters;
-pub use decision::{Decision, Explanation, Reason};
+pub use decision::{Decision, Explanation, Outcome, Reason};
 pub use forecast::Forecast;
-pub use governor::{Outcome, Policy};
+pub use governor::Policy;
 pub use host::{Cause, Cpu, SleepLength, State, Wakeup, MAX_STATES};
 pub use report::Report;
 pub use tunables::{Settings, Tunable};

@@ -13,8 +13,8 @@ use super::history::{timer_context, History, CONTEXTS, TIMER_UNKNOWN};
 use super::lanes::{Lanes, CERTAIN};
 use super::{Forecast, BINS};
 
-/// Contexts are hashed into this many rows. A collision costs a little accuracy.
-const ROWS: usize = 400;
+/// Contexts are hashed into one byte. More rows would hardly predict better.
+const ROWS: usize = 1 << u8::BITS;
 
 /// A row moves by its error over `1 << shift`. The shift grows by one at each of these counts of
 /// lessons, so that a new CPU learns fast and an old one is steady.
@@ -34,10 +34,12 @@ pub(super) struct Predictor {
 
     // The sleep in progress.
     /// The rows of its contexts. The timer's is last.
-    rows: [u16; CONTEXTS + 1],
+    rows: [u8; CONTEXTS + 1],
     /// Their sum, without the timer's.
     sum: Lanes,
     estimate: Lanes,
+    /// The edges before its timer. It can say nothing about the others.
+    reachable: Lanes,
 }
 
 impl Predictor {
@@ -48,6 +50,7 @@ impl Predictor {
         rows: [0; CONTEXTS + 1],
         sum: Lanes::ZERO,
         estimate: Lanes::ZERO,
+        reachable: Lanes::ZERO,
     };
 
     pub(super) fn forget(&mut self) {
@@ -57,6 +60,7 @@ impl Predictor {
     }
 
     /// A sleep begins, after `busy_ns` of work.
+    #[inline]
     pub(super) fn begin(&mut self, busy_ns: u64) {
         self.history.worked(busy_ns);
         self.sum = EVEN;
@@ -65,22 +69,31 @@ impl Predictor {
         }
     }
 
-    /// Forecasts that sleep. It may be asked again, once the timer is known.
-    pub(super) fn predict(&mut self, timer_ns: Option<u64>) -> Forecast {
-        let context = timer_ns.map_or(TIMER_UNKNOWN, timer_context);
+    /// Forecasts that sleep. It may be asked again, once the timer and its bin are known.
+    #[inline]
+    pub(super) fn predict(&mut self, timer: Option<(u64, usize)>) -> Forecast {
+        let (context, bin) =
+            timer.map_or((TIMER_UNKNOWN, BINS), |(ns, bin)| (timer_context(ns), bin));
+        self.reachable = Lanes::first(bin);
         self.estimate = self.sum.plus(self.use_row(CONTEXTS, context)).clamp();
         // Stretching by a quarter about the middle pushes the noise out of range.
         let quarter = self.estimate.scale_down(2);
         Forecast(self.estimate.plus(quarter).minus(NOISE).clamp())
     }
 
-    /// The sleep has ended in `bin`. It says nothing about the edges beyond `timer_bin`, which
-    /// the timer would not have let it reach.
-    pub(super) fn learn(&mut self, idle_ns: u64, bin: usize, timer_bin: Option<usize>) {
+    /// A sleep has ended, whether or not it was forecast.
+    #[inline]
+    pub(super) fn slept(&mut self, idle_ns: u64) {
         self.history.slept(idle_ns);
+    }
 
+    /// The sleep that was forecast has ended in `bin`.
+    #[inline]
+    pub(super) fn learn(&mut self, bin: usize) {
         let outlasted = Lanes::first(bin);
-        let errors = (self.estimate.xor(outlasted)).and(Lanes::first(timer_bin.unwrap_or(BINS)));
+        // Taking the mask keeps one forecast from being learnt from twice.
+        let reachable = core::mem::replace(&mut self.reachable, Lanes::ZERO);
+        let errors = self.estimate.xor(outlasted).and(reachable);
         let slowdowns = SLOWER_AFTER.map(|count| u32::from(self.lessons >= count));
         let steps = errors.scale_down(FIRST_SHIFT + slowdowns[0] + slowdowns[1]);
         self.lessons = self.lessons.saturating_add(1);
@@ -90,20 +103,20 @@ impl Predictor {
         let up = steps.and(outlasted);
         let change = up.minus(steps.xor(up));
         for row in self.rows {
-            if let Some(weights) = self.weights.get_mut(usize::from(row)) {
-                *weights = weights.plus(change);
-            }
+            let weights = &mut self.weights[usize::from(row)];
+            *weights = weights.plus(change);
         }
     }
 
     /// Notes the row of a context for [`Predictor::learn`], and returns its weights.
+    #[inline]
     fn use_row(&mut self, kind: usize, context: u32) -> Lanes {
         // Multiplying by 2^32 over the golden ratio spreads neighbouring keys far apart.
         let hash = (context | (kind as u32) << 16).wrapping_mul(0x9e37_79b1);
-        let row = ((u64::from(hash) * ROWS as u64) >> 32) as usize;
+        let row = (hash >> 24) as u8;
         if let Some(slot) = self.rows.get_mut(kind) {
-            *slot = row as u16;
+            *slot = row;
         }
-        self.weights.get(row).copied().unwrap_or(Lanes::ZERO)
+        self.weights[usize::from(row)]
     }
 }

@@ -54,6 +54,7 @@ impl StateSet {
     }
 
     /// Those that are also in `wanted`, or else the shallowest. A set never narrows to nothing.
+    #[inline]
     pub(super) fn narrow(self, wanted: Self) -> Self {
         match self & wanted {
             Self(0) => Self::only(self.shallowest()),
@@ -81,6 +82,7 @@ pub(super) struct States {
     count: usize,
     /// What a latency limit is held against: the larger of the driver's figure and the user's.
     worst_latency_ns: [u64; MAX_STATES],
+    longest_residency_ns: u64,
     pub(super) tick_ns: u64,
 
     /// The disabled states and the latency limit from which the rest was worked out.
@@ -99,6 +101,7 @@ impl States {
         table: [State::NONE; MAX_STATES],
         count: 0,
         worst_latency_ns: [0; MAX_STATES],
+        longest_residency_ns: 0,
         tick_ns: 0,
         restrictions: None,
         allowed: StateSet(1),
@@ -123,6 +126,7 @@ impl States {
                 state.target_residency_ns = residency_ns;
             }
             *worst_ns = given.exit_latency_ns.max(latency_ns);
+            self.longest_residency_ns = self.longest_residency_ns.max(state.target_residency_ns);
         }
     }
 
@@ -135,17 +139,23 @@ impl States {
     }
 
     /// The states for which `test` holds.
+    #[inline]
     pub(super) fn matching(&self, test: impl Fn(&State) -> bool) -> StateSet {
         let states = self.all().iter().rev();
         StateSet(states.fold(0, |set, state| set << 1 | u16::from(test(state))))
     }
 
     /// The allowed states that pay off before a timer.
+    #[inline]
     pub(super) fn before(&self, timer_ns: u64) -> StateSet {
+        if timer_ns >= self.longest_residency_ns {
+            return self.allowed;
+        }
         (self.allowed).narrow(self.matching(|state| state.target_residency_ns <= timer_ns))
     }
 
     /// Takes the restrictions that are in force. Returns whether to work out the costs again.
+    #[inline]
     pub(super) fn restrict(&mut self, disabled: u16, latency_limit_ns: u64) -> bool {
         self.restrictions != Some((disabled, latency_limit_ns))
             && self.reconsider(disabled, latency_limit_ns)
