@@ -1,0 +1,125 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# rmenuctl record: whole periods under any governor, and nothing left behind.
+#
+# The lengths of periods mean nothing in real-time emulation on a busy host.
+# guest: --icount
+
+# shellcheck disable=SC2317 # check calls the functions
+# shellcheck source=scripts/selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+TRACING=/sys/kernel/tracing
+WAKEUPS=200
+
+# rows FILE CONDITION: how many rows meet an awk condition on the columns.
+rows() {
+	awk -F, "/^[0-9]/ { cpu = \$1; idle = \$3; timer = \$4; task = \$5; if ($2) n++ }
+		END { print n + 0 }" "$1"
+}
+
+is_valid() {
+	rmenuctl compare "$1" >/dev/null
+}
+
+instances() {
+	find "$TRACING/instances" -maxdepth 1 -name 'rmenuctl-*'
+}
+
+no_instance() {
+	[ -z "$(instances)" ]
+}
+
+# wake FILE GOVERNOR MODE: records CPU 1 being woken every 2.5 ms, so most sleeps hold a tick.
+wake() {
+	rmenuctl record --cpu 1 -o "$1" -- rmenuctl wakeup --governors "$2" --mode "$3" \
+		--interval 2500 --count "$WAKEUPS" --warmup 0 >/dev/null
+}
+
+writes_a_trace() {
+	rmenuctl record --duration 0.5 >"$TMP/all.csv" && is_valid "$TMP/all.csv" &&
+		grep '^# format: 1$' "$TMP/all.csv" && grep '^# hz: ' "$TMP/all.csv" &&
+		grep "^# state: .* name=$(cat "$CPU/cpu0/cpuidle/state1/name")\$" "$TMP/all.csv" &&
+		no_instance
+}
+
+# joins GOVERNOR: the machine's own timers and interrupts may split a few sleeps.
+joins() {
+	wake "$TMP/pipe.csv" "$1" pipe && is_valid "$TMP/pipe.csv" &&
+		holds "$(rows "$TMP/pipe.csv" 'cpu != 1') == 0" &&
+		holds "$(rows "$TMP/pipe.csv" 'task && idle > 2200000 && idle < 2600000') >= 0.8 * $WAKEUPS" &&
+		holds "$(rows "$TMP/pipe.csv" 1) <= 1.3 * $WAKEUPS"
+}
+
+# With every deeper state disabled, time-outs cut each sleep into many pieces.
+joins_polls() {
+	for file in "$CPU"/cpu1/cpuidle/state[1-9]/disable; do
+		on_exit "echo $(cat "$file") >$file"
+		echo 1 >"$file"
+	done
+	joins "$(cat "$GOVERNOR")"
+}
+
+knows_timers() {
+	wake "$TMP/timer.csv" menu timer &&
+		holds "$(rows "$TMP/timer.csv" 'idle == timer && idle > 2200000') >= 0.8 * $WAKEUPS"
+}
+
+# start_recorder: leaves one tracing in the background, with its process ID in $recorder.
+start_recorder() {
+	rmenuctl record -o "$TMP/stopped.csv" &
+	recorder=$!
+	until grep -qs 1 "$TRACING/instances/rmenuctl-$recorder/events/timer/timer_cancel/enable"; do
+		kill -0 "$recorder" || return
+		sleep 0.1
+	done
+	sleep 0.5
+}
+
+# stops_on SIGNAL
+stops_on() {
+	rm -f "$TMP/stopped.csv"
+	start_recorder && kill "-$1" "$recorder" && wait "$recorder" && no_instance &&
+		is_valid "$TMP/stopped.csv" && holds "$(rows "$TMP/stopped.csv" 1) > 0"
+}
+
+survives_kill() {
+	start_recorder && kill -KILL "$recorder" && fails wait "$recorder" &&
+		holds "$(cat "$(instances)/tracing_on") == 0" &&
+		rmenuctl record -- true >/dev/null && no_instance
+}
+
+passes_the_command_on() {
+	rmenuctl record -- sh -c 'echo hello; sleep 0.1; exit 3' >"$TMP/out" 2>"$TMP/err"
+	holds "$? == 3" && is_valid "$TMP/out" && grep '^hello$' "$TMP/err"
+}
+
+keeps_the_old_file() {
+	echo old >"$TMP/old.csv"
+	fails rmenuctl record -o "$TMP/old.csv" -- "$TMP/missing" &&
+		grep '^old$' "$TMP/old.csv" && no_instance
+}
+
+reports_lost_events() {
+	rmenuctl record --json --buffer-kb 1 -o "$TMP/lost.csv" -- \
+		rmenuctl wakeup --interval 100 --count 5000 2>"$TMP/err" >/dev/null &&
+		grep '"lost_events":[1-9]' "$TMP/err" && is_valid "$TMP/lost.csv"
+}
+
+[ -d $TRACING/instances ] || skip_all "needs tracefs"
+governors=$(cat $CPU/cpuidle/available_governors)
+begin $((9 + $(echo "$governors" | wc -w)))
+
+check "record writes a valid trace with the machine's table" writes_a_trace
+for governor in $governors; do
+	check "sleeps are whole under $governor" joins "$governor"
+done
+check "a timer wake-up lasts exactly until its timer" knows_timers
+check "Ctrl-C leaves a valid file and no instance" stops_on INT
+check "SIGTERM leaves a valid file and no instance" stops_on TERM
+check "SIGKILL stops tracing, and the next run removes the instance" survives_kill
+check "the command's output and status are passed on" passes_the_command_on
+check "a run that fails to start keeps the old file" keeps_the_old_file
+check "lost events are reported, and the trace stays valid" reports_lost_events
+check "sleeps are whole when the CPU can only poll" joins_polls
+finish
