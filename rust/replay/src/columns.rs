@@ -19,6 +19,13 @@ pub(crate) fn is_padding(c: char) -> bool {
     c.is_whitespace() || c == ',' || c == ';'
 }
 
+/// Whether `line` is a comment, and not a row that starts with a spreadsheet's error value.
+fn is_comment(line: &[u8]) -> bool {
+    const ERRORS: [&str; 7] = ["DIV/0!", "N/A", "NAME?", "NULL!", "NUM!", "REF!", "VALUE!"];
+    (line.trim_ascii_start().strip_prefix(b"#"))
+        .is_some_and(|rest| !ERRORS.iter().any(|e| rest.starts_with(e.as_bytes())))
+}
+
 /// Splits a line into fields.
 struct Fields {
     csv: Reader,
@@ -123,7 +130,7 @@ impl<const N: usize> Columns<N> {
     pub(crate) fn advance(&mut self) -> Result<bool, Error> {
         while self.lines.advance()? {
             let line = self.lines.line();
-            if line.trim_ascii_start().starts_with(b"#") {
+            if is_comment(line) {
                 continue;
             }
             if !self.fields.split(line) {

@@ -106,6 +106,7 @@ fn a_bad_row_is_named_with_its_cause() {
         ("0,100,\"5,,1", "quotation mark"),
         ("0,100,-5,,1", "idle_ns must be a whole number"),
         ("0,100,1e3,,1", "not \"1e3\""),
+        ("#N/A,100,5,,1", "cpu must be a whole number"),
         ("0,,5,,1", "start_ns must be"),
         ("8192,100,5,,1", "cpu is 8192, over the limit of 8191"),
         ("0,99999999999999999999,5,,1", "over the limit"),
