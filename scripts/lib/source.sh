@@ -19,24 +19,39 @@ check_version() {
 	[ "$version" = "$SERIES" ] || die "$1 is Linux $version, and the patches fit $SERIES only"
 }
 
+# Prints the top Makefile of a tarball, and reads no further.
+tarball_makefile() {
+	tar -xOf "$1" --force-local --occurrence --wildcards --no-wildcards-match-slash '*/Makefile'
+}
+
+# Refuses a KSRC that the patches cannot fit, before anything is set up or copied.
+check_source() {
+	if [ -z "${KSRC:-}" ]; then
+		return
+	elif [ -d "$KSRC" ]; then
+		{ cat "$KSRC/Makefile" 2>/dev/null || true; } | check_version "$KSRC"
+	elif [ -f "$KSRC" ]; then
+		{ tarball_makefile "$KSRC" 2>/dev/null || true; } | check_version "$KSRC"
+	else
+		die "KSRC=$KSRC does not exist"
+	fi
+}
+
 # Prints something that changes whenever the source does.
 source_identity() {
 	if [ -z "${KSRC:-}" ]; then
 		once "$DEBIAN_SOURCE" download_source
 		cat "$DEBIAN_SOURCE/version"
 	elif [ -d "$KSRC" ]; then
-		{ cat "$KSRC/Makefile" 2>/dev/null || true; } | check_version "$KSRC"
 		find "$KSRC/" -name .git -prune -o -type f -printf '%P %s %T@\n' | sort
-	elif [ -f "$KSRC" ]; then
-		stat -Lc '%s %Y' "$KSRC"
 	else
-		die "KSRC=$KSRC does not exist"
+		stat -Lc '%s %Y' "$KSRC"
 	fi
 }
 
 apply_patches() {
 	local tree=$1 file
-	# The first patch to add a symbol and the last one tell a tree that has the series.
+	# A tree that has the series already is taken as it is.
 	if grep -q cpuidle_unregister_governor "$tree/include/linux/cpuidle.h" &&
 		[ -e "$tree/rust/helpers/cpuidle.c" ]; then
 		return
@@ -56,8 +71,7 @@ unpack_source() {
 		chmod -R u+w "$tree"
 	else
 		logged "Unpacking the kernel source" \
-			tar -C "$tree" --strip-components=1 --no-same-owner -xf "$from"
-		{ cat "$tree/Makefile" 2>/dev/null || true; } | check_version "$from"
+			tar -C "$tree" --strip-components=1 --force-local --no-same-owner -xf "$from"
 	fi
 	apply_patches "$tree"
 	[ ! -e "$tree/.config" ] || logged "Cleaning the copy" kbuild x86_64 -C "$tree" mrproper
@@ -66,6 +80,7 @@ unpack_source() {
 # Prints the patched tree's path. A patch's message is no part of the key.
 source_tree() {
 	local key
+	check_source || exit
 	key=$({ source_identity && sed -sn '/^diff --git/,$p' "$ROOT"/scripts/patches/*.patch; } | digest)
 	once "$CACHE/source/$key" unpack_source
 	echo "$CACHE/source/$key"
