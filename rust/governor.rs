@@ -189,22 +189,27 @@ struct Host<'a> {
 }
 
 impl policy::Cpu for Host<'_> {
+    #[inline]
     fn now_ns(&self) -> u64 {
         self.idle.now_ns()
     }
 
+    #[inline]
     fn latency_limit_ns(&self) -> u64 {
         self.idle.latency_limit_ns()
     }
 
+    #[inline]
     fn disabled(&self) -> u16 {
         self.idle.disabled()
     }
 
+    #[inline]
     fn tick_stopped(&self) -> bool {
         self.idle.tick_stopped()
     }
 
+    #[inline]
     fn sleep_length(&mut self) -> policy::SleepLength {
         let length = self.idle.sleep_length();
         policy::SleepLength {
@@ -213,6 +218,7 @@ impl policy::Cpu for Host<'_> {
         }
     }
 
+    #[inline]
     fn account(&mut self, outcome: &policy::Outcome) {
         if let Some(counters) = self.counters {
             counters.count_period(outcome);

@@ -102,11 +102,15 @@ impl Idle<'_> {
     }
 
     /// A bit for each state that is turned off.
+    #[inline]
     pub(crate) fn disabled(&self) -> u16 {
-        let states = self.states.iter().rev();
-        states.fold(0, |bits, (index, _)| {
-            bits << 1 | u16::from(self.is_disabled(index))
-        })
+        let mut bits = 0;
+        for (index, _) in self.states.iter() {
+            if self.is_disabled(index) {
+                bits |= 1_u16.wrapping_shl(index.get() as u32);
+            }
+        }
+        bits
     }
 
     /// The longest exit latency that PM QoS allows on this CPU.

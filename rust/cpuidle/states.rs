@@ -97,7 +97,7 @@ impl States {
         self.states.get(..self.count)?.get(index.get())
     }
 
-    pub(crate) fn iter(&self) -> impl DoubleEndedIterator<Item = (StateIndex, &State)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
         // INVARIANT: The array has `MAX_STATES` elements.
         (self.states.iter().take(self.count).enumerate())
             .map(|(position, state)| (StateIndex(position as u8), state))

@@ -109,5 +109,14 @@ impl Bins {
 }
 
 fn geometric_mean(a: u32, b: u32) -> u32 {
-    (u64::from(a) * u64::from(b)).isqrt() as u32
+    // `isqrt()` has overflow checks in it, and the idle path may hold no call that panics.
+    let product = u64::from(a) * u64::from(b);
+    (0..u32::BITS).rev().fold(0, |root, bit| {
+        let higher = root | 1_u32.wrapping_shl(bit);
+        if u64::from(higher) * u64::from(higher) <= product {
+            higher
+        } else {
+            root
+        }
+    })
 }

@@ -52,31 +52,40 @@ impl Brakes {
         self.armed || self.rejections >= REJECTIONS_PER_STEP
     }
 
-    /// The states that the strictest rule holds the CPU to, if any rule does.
+    /// What they ask of a period that has lasted `elapsed_ns`.
     #[cold]
-    pub(super) fn hold(
-        &self,
-        states: &States,
-        now_ns: u64,
-        elapsed_ns: u64,
-    ) -> Option<(StateSet, Reason)> {
-        let allowed = states.allowed;
+    pub(super) fn hold(&self, states: &States, now_ns: u64, elapsed_ns: u64) -> Hold {
+        Hold {
+            permitted: self.multiplier.permits(states, elapsed_ns),
+            boost_steps: self.boost.steps(now_ns),
+            rejection_steps: self.rejections / REJECTIONS_PER_STEP,
+        }
+    }
+}
+
+/// What the brakes ask of one choice.
+#[derive(Clone, Copy)]
+pub(super) struct Hold {
+    permitted: StateSet,
+    boost_steps: u8,
+    rejection_steps: u8,
+}
+
+impl Hold {
+    /// A shallower one of `fitting` than `state`, if any rule asks for it, and the strictest rule.
+    pub(super) fn apply(self, fitting: StateSet, state: usize) -> Option<(usize, Reason)> {
+        let so_far = fitting & StateSet::up_to(state);
         let rules = [
-            (
-                allowed.narrow(self.multiplier.permits(states, elapsed_ns)),
-                Reason::LatencyMultiplier,
-            ),
-            (
-                allowed.shallower_by(self.boost.steps(now_ns)),
-                Reason::IoBoost,
-            ),
-            (
-                allowed.shallower_by(self.rejections / REJECTIONS_PER_STEP),
-                Reason::Rejected,
-            ),
+            (so_far.narrow(self.permitted), Reason::LatencyMultiplier),
+            (so_far.shallower_by(self.boost_steps), Reason::IoBoost),
+            (so_far.shallower_by(self.rejection_steps), Reason::Rejected),
         ];
-        let strictest = rules.into_iter().min_by_key(|(held, _)| held.0);
-        strictest.filter(|&(held, _)| held != allowed)
+        let rulings = rules
+            .into_iter()
+            .map(|(held, reason)| (held.deepest(), reason));
+        rulings
+            .min_by_key(|ruling| ruling.0)
+            .filter(|ruling| ruling.0 < state)
     }
 }
 

@@ -2,6 +2,7 @@
 
 //! From a forecast to a state, and to a decision on the tick.
 
+use super::brakes::Hold;
 use super::costs::Costs;
 use super::states::{StateSet, States, CHEAP_RESIDENCY_NS};
 use super::{Bins, Decision, Explanation, Forecast, Reason, SleepLength, State};
@@ -24,8 +25,7 @@ pub(super) struct Situation {
     pub(super) tick_stopped: bool,
     /// How much longer the CPU may poll in this sleep.
     pub(super) poll_budget_ns: u64,
-    /// The states that some rule holds the CPU to, if one does.
-    pub(super) hold: Option<(StateSet, Reason)>,
+    pub(super) hold: Option<Hold>,
 }
 
 pub(super) struct Chooser {
@@ -110,12 +110,13 @@ impl Chooser {
         if situation.tick_stopped {
             state = overrule(self.never_stranded(situation, fitting, state));
         }
-        if let Some(hold) = situation.hold {
-            state = overrule(self.held(situation, hold, state));
-        }
+        let held = situation
+            .hold
+            .and_then(|hold| self.held(situation, hold, state));
+        state = overrule(held);
         if self.polls(state) {
             let biased = self.biased_from(state, situation.sleep.timer_ns);
-            if self.polling_bias && situation.hold.is_none() {
+            if self.polling_bias && held.is_none() {
                 overrule(biased.map(|state| (state, Reason::PollingBias)));
             }
             decision.bias_fixed = biased.is_some() && !self.polling_bias;
@@ -163,20 +164,12 @@ impl Chooser {
     }
 
     #[cold]
-    fn held(
-        &self,
-        situation: &Situation,
-        (held, reason): (StateSet, Reason),
-        state: usize,
-    ) -> Ruling {
-        if held.contains(state) {
-            return None;
-        }
+    fn held(&self, situation: &Situation, hold: Hold, state: usize) -> Ruling {
+        // A hold outranks the limit on polling.
+        let (state, reason) = hold.apply(self.states.before(situation.sleep.timer_ns), state)?;
         // A poll ends by itself, so it is the one way to hold a CPU that has no tick.
         let poll = situation.tick_stopped && !self.timer_is_near(situation) && self.may_poll();
-        let held =
-            (self.states.before(situation.sleep.timer_ns)).narrow(held & StateSet::up_to(state));
-        Some((if poll { 0 } else { held.deepest() }, reason))
+        Some((if poll { 0 } else { state }, reason))
     }
 
     /// Whether the tick may well cut this sleep, and the CPU does not need it to be rescued.

@@ -8,9 +8,10 @@ use super::bins::clamp_ns;
 use super::states::{StateSet, States};
 use super::{Bins, Forecast, BINS, MAX_STATES};
 
-/// The charge for any choice that the kernel counts as a miss. Tables carry no power figures, so
+/// The charges for a choice that the kernel counts as a miss. Tables carry no power figures, so
 /// the energy here is a guess, while the residencies that define a miss come from the platform.
-const MISS_NS: u64 = 80_000;
+const BELOW_NS: u64 = 110_000;
+const ABOVE_NS: u64 = 125_000;
 
 /// The energy of being woken by the tick.
 const TICK_WAKEUP_NS: u64 = 2_000;
@@ -137,7 +138,13 @@ fn cost(states: &States, state: usize, right: usize, idle_ns: u32, latency_weigh
 
     let residency_ns = chosen.exit_latency_ns.saturating_add(idle_ns.into());
     let missed = state < right || (state > right && residency_ns < chosen.target_residency_ns);
-    let miss_ns = if missed { MISS_NS } else { 0 };
+    let miss_ns = if !missed {
+        0
+    } else if state > right {
+        ABOVE_NS
+    } else {
+        BELOW_NS
+    };
 
     clamp_ns(energy_ns.saturating_add(latency_ns).saturating_add(miss_ns))
 }

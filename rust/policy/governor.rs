@@ -103,7 +103,7 @@ impl Policy {
     }
 
     /// Chooses a state for a CPU that is going idle.
-    #[inline]
+    #[inline(always)]
     pub fn select(&mut self, cpu: &mut impl Cpu) -> Decision {
         if self.period.phase == Phase::Ended {
             cpu.account(&self.learn());
@@ -176,7 +176,7 @@ impl Policy {
             sleep,
             tick_stopped,
             poll_budget_ns: self.period.poll_budget_ns(),
-            hold: self.brakes.may_hold().then(hold).flatten(),
+            hold: self.brakes.may_hold().then(hold),
         });
         if busy_ns.is_some() {
             (self.period.forecast, self.period.timer_ns) = (decision.forecast, decision.timer_ns);
@@ -187,7 +187,7 @@ impl Policy {
     }
 
     /// Learns from the period that has ended.
-    #[inline]
+    #[inline(always)]
     fn learn(&mut self) -> Outcome {
         let states = &self.chooser.states;
         let idle_ns = (self.period).idle_ns(states.get(self.period.wakeup.state).exit_latency_ns);

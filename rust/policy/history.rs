@@ -28,8 +28,8 @@ impl Magnitude {
     #[inline]
     fn of(ns: u64) -> Self {
         let units = (ns >> 6).max(4);
-        let doublings = units.ilog2() - 2;
-        Self((doublings * 4 + (units >> doublings) as u32 % 4) as u8)
+        let doublings = units.ilog2().wrapping_sub(2);
+        Self((doublings << 2 | (units.wrapping_shr(doublings) as u32 % 4)) as u8)
     }
 
     fn fine(self) -> u32 {
@@ -46,8 +46,8 @@ impl Magnitude {
 }
 
 pub(super) struct History {
-    /// The last sleep, and the one before it.
-    idle: [Magnitude; 2],
+    /// The last sleep.
+    idle: Magnitude,
     /// The work that has just ended, and the work before the last sleep.
     busy: [Magnitude; 2],
     mean_idle_ns: u32,
@@ -59,7 +59,7 @@ pub(super) struct History {
 
 impl History {
     pub(super) const EMPTY: Self = Self {
-        idle: [Magnitude(0); 2],
+        idle: Magnitude(0),
         busy: [Magnitude(0); 2],
         mean_idle_ns: 0,
         burst: 0,
@@ -82,19 +82,19 @@ impl History {
         };
         self.rhythm = self.rhythm << 1 | u8::from(idle_ns > mean_ns);
         self.mean_idle_ns = ((7 * mean_ns + idle_ns.min(LONGEST_IN_MEAN_NS)) / 8) as u32;
-        self.idle = [Magnitude::of(idle_ns), self.idle[0]];
+        self.idle = Magnitude::of(idle_ns);
     }
 
     /// Each is a different guess at what this moment has in common with earlier ones.
     #[inline]
     pub(super) fn contexts(&self) -> [u32; CONTEXTS] {
-        let ([idle, idle_before], [busy, busy_before]) = (self.idle, self.busy);
+        let (idle, [busy, busy_before]) = (self.idle, self.busy);
         let pair = |a: u32, b: u32| a << 8 | b;
         [
             // How long the CPU worked tells which request it has sent, and so what it waits for.
-            pair(busy.medium(), 0),
+            pair(busy.coarse(), 0),
             pair(busy.coarse(), idle.fine()),
-            pair(busy_before.coarse(), idle_before.coarse()),
+            pair(busy_before.coarse(), idle.coarse()),
             // Phases, bursts and repeating patterns.
             pair(Magnitude::of(self.mean_idle_ns.into()).medium(), 0),
             pair(self.burst.into(), 0),

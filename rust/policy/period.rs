@@ -9,9 +9,6 @@ use super::{Bins, Cause, Forecast, Wakeup, EDGES};
 /// A period may go on polling after one time-out, but not after two.
 const POLLS_PER_PERIOD: u8 = 2;
 
-/// A longer gap between a tick and the next `select` means that a task ran in it after all.
-const LONGEST_GAP_NS: u64 = 100_000;
-
 /// A wake-up this close to the timer is the timer's.
 const TIMER_SLACK_NS: u64 = 2_000;
 
@@ -69,7 +66,7 @@ impl Period {
     #[inline]
     pub(super) fn select(&mut self, now_ns: u64) -> Option<u64> {
         let busy_ns = now_ns.saturating_sub(self.woke_ns());
-        let resumed = self.phase == Phase::Interrupted && busy_ns <= LONGEST_GAP_NS;
+        let resumed = self.phase == Phase::Interrupted;
         (self.phase, self.selected_ns) = (Phase::Selected, now_ns);
         if resumed {
             return None;

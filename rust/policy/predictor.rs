@@ -70,7 +70,7 @@ impl Predictor {
     }
 
     /// Forecasts that sleep. It may be asked again, once the timer and its bin are known.
-    #[inline]
+    #[inline(always)]
     pub(super) fn predict(&mut self, timer: Option<(u64, usize)>) -> Forecast {
         let (context, bin) =
             timer.map_or((TIMER_UNKNOWN, BINS), |(ns, bin)| (timer_context(ns), bin));

@@ -114,9 +114,9 @@ impl States {
         self.count = driver.len().min(MAX_STATES);
         self.tick_ns = tick_ns;
         let slots = self.table.iter_mut().zip(&mut self.worst_latency_ns);
-        for (index, ((state, worst_ns), given)) in slots.zip(driver).enumerate() {
-            let latency_ns = u64::from(settings.get(Tunable::LatencyUs(index as u8))) * 1000;
-            let residency_ns = u64::from(settings.get(Tunable::ResidencyUs(index as u8))) * 1000;
+        for (index, ((state, worst_ns), given)) in (0..u8::MAX).zip(slots.zip(driver)) {
+            let latency_ns = u64::from(settings.get(Tunable::LatencyUs(index))) * 1000;
+            let residency_ns = u64::from(settings.get(Tunable::ResidencyUs(index))) * 1000;
             *state = *given;
             if latency_ns != 0 {
                 state.exit_latency_ns = latency_ns;

@@ -222,7 +222,9 @@ impl<G: Governor> IdleLoop<G> {
             Cause::Event
         };
         let got_tick = self.running(next_tick_ns(row.machine, since_ns)) < until_ns;
-        self.wake(row, 0, until_ns - since_ns, cause, got_tick)
+        let by_timer = until_ns == row.timer_at_ns;
+        let overrun_ns = u64::from(by_timer && row.machine.conditions().polls_overrun);
+        self.wake(row, 0, until_ns - since_ns + overrun_ns, cause, got_tick)
     }
 
     /// Leaves a state. Returns whether the period is over.

@@ -25,6 +25,11 @@ pub struct Conditions {
     pub disabled: u16,
     /// Whether the tick is stopped even while tasks run, as under `nohz_full`.
     pub tickless: bool,
+    /// Whether a poll that its timer ends is measured as 1 ns longer than that timer.
+    ///
+    /// A real one always is longer, by the time that the interrupt takes, and teo takes an exact
+    /// tie for a wake-up before the timer. The benchmark's model has the tie.
+    pub polls_overrun: bool,
 }
 
 impl Default for Conditions {
@@ -35,6 +40,7 @@ impl Default for Conditions {
             latency_limit_ns: 2_000_000_000_000,
             disabled: 0,
             tickless: false,
+            polls_overrun: false,
         }
     }
 }

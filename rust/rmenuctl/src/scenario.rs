@@ -35,6 +35,11 @@ pub struct Args {
     #[arg(long, value_name = "US")]
     latency_limit: Option<u32>,
 
+    /// Let a poll outlast the timer that ends it by 1 ns, as a real one does; it helps teo
+    /// [default: yes for a trace with its own state table]
+    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new())]
+    polls_overrun: Option<bool>,
+
     /// Set one of rmenu's tunables; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Setting>,
@@ -89,6 +94,7 @@ impl Scenario {
 
         let mut conditions = Conditions {
             hz: self.args.hz.or(header.hz).unwrap_or(DEFAULT_HZ),
+            polls_overrun: self.args.polls_overrun.unwrap_or(header.table.is_some()),
             ..Conditions::default()
         };
         if let Some(limit_us) = self.args.latency_limit {

@@ -6,6 +6,7 @@ use rmenu_policy::{Decision, Policy, Settings, State, Wakeup};
 
 use crate::idle_loop::{Choice, Governor, Idle};
 use crate::machine::Machine;
+use crate::table;
 
 /// One CPU's instance of rmenu.
 pub struct Rmenu(Policy);
@@ -13,11 +14,7 @@ pub struct Rmenu(Policy);
 impl Rmenu {
     /// rmenu, just enabled.
     pub fn new(machine: &Machine, settings: &Settings) -> Self {
-        let states = machine.table().states.iter().map(|state| State {
-            exit_latency_ns: state.exit_latency_ns,
-            target_residency_ns: state.target_residency_ns,
-            polling: state.polling,
-        });
+        let states = machine.table().states.iter().map(State::from);
         let mut policy = Policy::NEW;
         policy.reset(&states.collect::<Vec<_>>(), machine.tick_ns(), settings);
         Self(policy)
@@ -32,6 +29,16 @@ impl Rmenu {
     #[inline]
     pub fn decide(&mut self, idle: &mut Idle) -> Decision {
         self.0.select(idle)
+    }
+}
+
+impl From<&table::State> for State {
+    fn from(state: &table::State) -> Self {
+        Self {
+            exit_latency_ns: state.exit_latency_ns,
+            target_residency_ns: state.target_residency_ns,
+            polling: state.polling,
+        }
     }
 }
 

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Each tunable changes the choices as documented, and each decision gives its reason.
+
+use rand::Rng;
+use rmenu_policy::Tunable::{self, *};
+use rmenu_policy::{Reason, Settings};
+use rmenu_replay::machine::Conditions;
+
+use crate::rig::*;
+
+fn with(table: &str, changes: &[(Tunable, u32)]) -> Rig {
+    Rig::tuned(table, Conditions::default(), changes)
+}
+
+fn reason(sleep: &Sleep) -> Reason {
+    sleep.steps[0].explanation.reason
+}
+
+#[test]
+fn polling_bias_trusts_the_timer_alone() {
+    let mut rig = with("power10", &[(PollingBias, 1)]);
+    let woken = rig.wake_ups(1000, |_| 50 * US);
+    assert!(total(&woken).figures().above > 0.99);
+    assert_eq!(reason(&woken[0]), Reason::PollingBias);
+    assert_eq!(total(&rig.timers(1000, 50 * US)).above, 0);
+}
+
+#[test]
+fn the_fix_is_counted_where_the_bias_would_have_chosen_otherwise() {
+    let fixed = |sleep: &Sleep| sleep.steps[0].decision.bias_fixed;
+    let mut rig = Rig::new("power10");
+    let woken = rig.wake_ups(1000, |_| 50 * US);
+    assert_eq!(share(&woken, fixed), 1.0);
+    assert!(total(&woken).figures().timer_queries < 0.05);
+    assert_eq!(share(&rig.timers(1000, 50 * US), fixed), 0.0);
+}
+
+#[test]
+fn latency_weight_trades_energy_for_latency() {
+    let [low, usual, high] = [0, 200, 10_000].map(|weight| {
+        let mut rng = rng();
+        let mut rig = with("spr", &[(LatencyWeight, weight)]);
+        total(&rig.wake_ups(5000, |_| rng.random_range(50 * US..3 * MS))).figures()
+    });
+    assert!(
+        low.excess_latency_ns > usual.excess_latency_ns
+            && usual.excess_latency_ns > high.excess_latency_ns
+    );
+    assert!(low.energy < usual.energy && usual.energy < high.energy);
+}
+
+#[test]
+fn latency_multiplier_bounds_the_exit_latency_by_the_mean() {
+    // C6 wakes in 133 us.
+    for (factor, state) in [(0, 3), (7, 3), (8, 2), (200, 1)] {
+        let sleeps = with("skx", &[(LatencyMultiplier, factor)]).wake_ups(100, |_| MS);
+        assert!(share(&sleeps, |s| s.first() == state) > 0.99, "{factor}");
+        assert_eq!(reason(&sleeps[0]) == Reason::LatencyMultiplier, state != 3);
+    }
+}
+
+#[test]
+fn latency_multiplier_lets_a_long_sleep_go_deep() {
+    let mut rig = with("skx", &[(LatencyMultiplier, 10)]);
+    rig.wake_ups(0, |_| 100 * US);
+    assert!(rig.play(500 * MS, None).above_ns(3) < 3 * TICK);
+}
+
+#[test]
+fn io_boost_climbs_a_step_at_a_time_and_lets_go() {
+    let mut rig = with("skx", &[(IoBoost, 1)]);
+    assert_eq!(
+        share(&rig.timers(100, 900 * US), |s| s.first() == 3),
+        1.0,
+        "timers do not boost"
+    );
+
+    let early: Vec<_> = (0..6).map(|_| rig.play(700 * US, Some(900 * US))).collect();
+    assert_eq!(
+        early.iter().map(Sleep::first).collect::<Vec<_>>(),
+        [3, 3, 2, 1, 0, 0]
+    );
+    assert_eq!(reason(&early[2]), Reason::IoBoost);
+
+    let later: Vec<_> = (0..6)
+        .map(|_| rig.play(900 * US, Some(900 * US)).first())
+        .collect();
+    assert_eq!(later, [0, 0, 0, 0, 3, 3], "3 ms are over in the fourth");
+}
+
+#[test]
+fn io_boost_holds_one_state_shallower_than_the_choice() {
+    let mut rig = with("skx", &[(IoBoost, 1)]);
+    rig.timers(0, 100 * US);
+    let early: Vec<_> = (0..4)
+        .map(|_| rig.play(70 * US, Some(100 * US)).first())
+        .collect();
+    assert_eq!(early, [2, 2, 1, 0]);
+}
+
+#[test]
+fn io_boost_ignores_wakeups_more_than_two_ticks_apart() {
+    let sleeps = with("skx", &[(IoBoost, 1)]).wake_ups(100, |_| 9 * MS);
+    assert_eq!(share(&sleeps, |s| s.first() == 3), 1.0);
+}
+
+#[test]
+fn an_overridden_latency_gives_ten_times_the_residency() {
+    for (changes, us, state) in [
+        (&[][..], 50, 0),
+        (&[(LatencyUs(1), 2)], 50, 1),
+        (&[(LatencyUs(1), 30)], 250, 0),
+        (&[(LatencyUs(1), 30), (ResidencyUs(1), 100)], 250, 1),
+        (&[(ResidencyUs(1), 20)], 50, 1),
+    ] {
+        let sleeps = with("power10", changes).timers(100, us * US);
+        assert!(share(&sleeps, |s| s.first() == state) > 0.95, "{changes:?}");
+    }
+}
+
+#[test]
+fn a_latency_limit_is_held_against_the_larger_latency() {
+    for (override_us, limit_us, state) in [(2, 11, 0), (2, 12, 1), (30, 29, 0), (30, 30, 1)] {
+        let conditions = Conditions {
+            latency_limit_ns: limit_us * US,
+            ..Conditions::default()
+        };
+        let sleeps =
+            Rig::tuned("power10", conditions, &[(LatencyUs(1), override_us)]).timers(1, MS);
+        assert_eq!(
+            sleeps[0].first(),
+            state,
+            "{override_us} us under {limit_us} us"
+        );
+    }
+}
+
+#[test]
+fn settings_are_capped_and_each_has_its_own_place() {
+    assert_eq!(Settings::default().with(IoBoost, 5).get(IoBoost), 1);
+    assert!(Tunable::all().map(Tunable::position).eq(0..Tunable::COUNT));
+}
+
+#[test]
+fn decisions_give_their_reasons() {
+    assert_eq!(
+        reason(&Rig::new("skx").wake_ups(1, |_| 100 * US)[0]),
+        Reason::Forecast
+    );
+
+    let mut rig = Rig::new("skx");
+    rig.wake_ups(0, |_| 50 * MS);
+    let near = rig.play(50 * US, Some(50 * US));
+    assert_eq!(
+        (reason(&near), near.steps[0].explanation.predicted_ns),
+        (Reason::Timer, 50 * US)
+    );
+
+    let limited = Conditions {
+        latency_limit_ns: 20 * US,
+        ..Conditions::default()
+    };
+    assert_eq!(
+        reason(&Rig::under("skx", limited).wake_ups(1, |_| 50 * MS)[0]),
+        Reason::LatencyLimit
+    );
+    assert_eq!(
+        reason(&Rig::under("spr", tickless()).wake_ups(1, |_| 50 * US)[0]),
+        Reason::TickStopped
+    );
+}
+
+#[test]
+fn the_tracepoint_has_the_same_names_for_the_reasons() {
+    use Reason::*;
+    let header = include_str!("../../../cpuidle/rmenu_trace.h");
+    let all = [
+        Forecast,
+        Timer,
+        LatencyLimit,
+        TickNear,
+        TickStopped,
+        Overdue,
+        PollingBias,
+        IoBoost,
+        LatencyMultiplier,
+        Rejected,
+    ];
+    for reason in all {
+        assert!(
+            header.contains(&format!("{{ {}, \"{}\" }}", reason as u8, reason.name())),
+            "{reason:?}"
+        );
+    }
+}

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests of the policy and of the model, which need each other.
+
+mod cases;
+mod controls;
+mod counters;
+mod model;
+mod rig;
+mod rules;
