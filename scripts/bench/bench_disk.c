@@ -3,16 +3,16 @@
  * /dev/bench_disk, a write-only disk that keeps nothing and takes a seeded,
  * random time over each request.
  *
- * Under -icount a real disk has no meaningful timing. A timer stands in for the
- * device, on a CPU other than the writer's, where it would tell the governor
- * when the write ends. The completion reaches the writer's CPU as an interrupt.
+ * Under -icount a real disk has no meaningful timing, so a thread on CPU 0 plays
+ * the device, and its completions reach the writer's CPU as interrupts. It spins
+ * while the disk is open. A timer on the writer's CPU would tell the governor when
+ * the write ends, and one on an idle CPU would let the governor slow the device.
  */
 
 #include <linux/blk-mq.h>
-#include <linux/hrtimer.h>
+#include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/prandom.h>
-#include <linux/smp.h>
 
 #define DEVICE_CPU	0
 #define MIN_SERVICE_NS	(30 * NSEC_PER_USEC)
@@ -22,24 +22,26 @@
 /* The queue is one deep, so there is one of each. */
 static struct request *in_flight;
 static ktime_t done_at;
-static struct hrtimer timer;
-static struct rnd_state service_times;
 
+static struct rnd_state service_times;
+static struct task_struct *device;
 static struct blk_mq_tag_set tag_set;
 static struct gendisk *disk;
 
-static enum hrtimer_restart raise_interrupt(struct hrtimer *unused)
+static int play_device(void *unused)
 {
-	blk_mq_complete_request(in_flight);
-	return HRTIMER_NORESTART;
-}
+	while (!kthread_should_stop()) {
+		/* Pairs with the release in queue_request(). */
+		if (smp_load_acquire(&in_flight) && ktime_after(ktime_get(), done_at))
+			blk_mq_complete_request(xchg(&in_flight, NULL));
 
-static void start_timer(void *unused)
-{
-	hrtimer_start(&timer, done_at, HRTIMER_MODE_ABS_PINNED_HARD);
+		/* QEMU changes vCPU at every PAUSE, which is slow, so space them out. */
+		asm volatile(".rept 100; nop; .endr");
+		cpu_relax();
+		cond_resched();
+	}
+	return 0;
 }
-
-static call_single_data_t doorbell = CSD_INIT(start_timer, NULL);
 
 static blk_status_t queue_request(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
 {
@@ -49,10 +51,11 @@ static blk_status_t queue_request(struct blk_mq_hw_ctx *hctx, const struct blk_m
 		return BLK_STS_NOTSUPP;
 
 	blk_mq_start_request(data->rq);
-	in_flight = data->rq;
 	extra_ns = prandom_u32_state(&service_times) % (MAX_SERVICE_NS - MIN_SERVICE_NS);
 	done_at = ktime_add_ns(ktime_get(), MIN_SERVICE_NS + extra_ns);
-	return errno_to_blk_status(smp_call_function_single_async(DEVICE_CPU, &doorbell));
+	/* The device must see done_at first. */
+	smp_store_release(&in_flight, data->rq);
+	return BLK_STS_OK;
 }
 
 static void complete_request(struct request *request)
@@ -65,23 +68,31 @@ static const struct blk_mq_ops queue_ops = {
 	.complete = complete_request,
 };
 
-/* Every run meets the same times. */
 static int open_disk(struct gendisk *unused, blk_mode_t mode)
 {
+	if (disk_openers(disk))
+		return -EBUSY;
+
+	/* Every run meets the same times. */
 	prandom_seed_state(&service_times, 1);
-	return 0;
+	device = kthread_run_on_cpu(play_device, NULL, DEVICE_CPU, KBUILD_MODNAME "/%u");
+	return PTR_ERR_OR_ZERO(device);
+}
+
+static void release_disk(struct gendisk *unused)
+{
+	kthread_stop(device);
 }
 
 static const struct block_device_operations disk_ops = {
 	.owner = THIS_MODULE,
 	.open = open_disk,
+	.release = release_disk,
 };
 
 static int __init bench_disk_init(void)
 {
 	int err;
-
-	hrtimer_setup(&timer, raise_interrupt, CLOCK_MONOTONIC, HRTIMER_MODE_ABS_PINNED_HARD);
 
 	err = blk_mq_alloc_sq_tag_set(&tag_set, &queue_ops, 1, BLK_MQ_F_NO_SCHED_BY_DEFAULT);
 	if (err)
@@ -114,7 +125,6 @@ free_tag_set:
 static void __exit bench_disk_exit(void)
 {
 	del_gendisk(disk);
-	hrtimer_cancel(&timer);
 	put_disk(disk);
 	blk_mq_free_tag_set(&tag_set);
 }
