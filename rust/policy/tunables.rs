@@ -55,7 +55,7 @@ impl Tunable {
     /// Its value until it is set.
     pub const fn initial(self) -> u32 {
         match self {
-            Self::LatencyWeight => 200,
+            Self::LatencyWeight => 300,
             _ => 0,
         }
     }

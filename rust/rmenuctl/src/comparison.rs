@@ -19,7 +19,7 @@ use rmenu_replay::tally::Figures;
 use crate::scenario::{self, Scenario};
 
 /// The values of `latency_weight` that the page's curve goes through.
-const WEIGHTS: [u32; 9] = [0, 50, 100, 200, 400, 800, 1600, 4000, 10_000];
+const WEIGHTS: [u32; 9] = [0, 50, 100, 200, 300, 600, 1200, 3000, 10_000];
 
 /// The resolution of the page's histogram.
 const BARS_PER_DECADE: f64 = 12.0;

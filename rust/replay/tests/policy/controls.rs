@@ -38,7 +38,7 @@ fn the_fix_is_counted_where_the_bias_would_have_chosen_otherwise() {
 
 #[test]
 fn latency_weight_trades_energy_for_latency() {
-    let [low, usual, high] = [0, 200, 10_000].map(|weight| {
+    let [low, usual, high] = [0, 300, 10_000].map(|weight| {
         let mut rng = rng();
         let mut rig = with("spr", &[(LatencyWeight, weight)]);
         total(&rig.wake_ups(5000, |_| rng.random_range(50 * US..3 * MS))).figures()
