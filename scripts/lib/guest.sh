@@ -76,6 +76,14 @@ build_modules() {
 	echo "$out"
 }
 
+# host_cargo COMMAND ARGS...: cargo on the whole workspace, with menu and teo built in.
+host_cargo() {
+	local source
+	source=$(source_tree)
+	RMENU_KERNEL_SOURCE=$source CARGO_TARGET_DIR=$(checkout_cache)/cargo \
+		cargo "$1" --locked --manifest-path "$ROOT/rust/Cargo.toml" "${@:2}"
+}
+
 build_rmenuctl() {
 	build_program "$1" rmenuctl
 }

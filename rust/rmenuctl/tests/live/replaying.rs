@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `compare`, `explain` and `tune`.
+
+use rmenu_policy::Tunable;
+use serde_json::Value;
+
+use crate::common::*;
+
+/// A machine that holds `a.csv`: 300 wake-ups after 50 us, and one long sleep.
+fn with_trace(header: &str) -> Machine {
+    let rows = (0..300).map(|n| format!("0,{},50000,,1\n", n * 57_000));
+    let machine = Machine::empty();
+    let columns = "cpu,start_ns,idle_ns,next_timer_ns,wakes_task";
+    machine.write(
+        "a.csv",
+        format!(
+            "{header}{columns}\n{}0,20000000,900000,,1",
+            rows.collect::<String>()
+        ),
+    );
+    machine
+}
+
+fn refusal(machine: &Machine, arguments: &str) -> String {
+    let output = machine.run(arguments);
+    assert!(
+        !output.status.success() && output.stdout.is_empty(),
+        "{arguments}"
+    );
+    text(&output.stderr)
+}
+
+fn rmenu(machine: &Machine, options: &str) -> Value {
+    let report = machine.json(&format!("compare {options}"));
+    assert_eq!(
+        (&report["format"], &report["results"][0]["governor"]),
+        (&1.into(), &"rmenu".into())
+    );
+    report["results"][0].clone()
+}
+
+#[test]
+fn compare_gives_every_field_per_row() {
+    let result = rmenu(&with_trace(""), "--table power10 --hz 100 ./a.csv");
+    assert_eq!(
+        (&result["trace"], &result["table"]),
+        (&"./a.csv".into(), &"power10".into())
+    );
+    assert_eq!(
+        (&result["hz"], &result["periods"]),
+        (&100.into(), &301.into())
+    );
+    assert_eq!(result["below"], 1.0 / 301.0);
+    for field in [
+        "above",
+        "latency_ns",
+        "excess_latency_ns",
+        "energy",
+        "cost",
+        "poll_ns",
+        "timer_queries",
+        "tick_stops",
+    ] {
+        assert!(result[field].is_f64(), "{field}");
+    }
+}
+
+#[test]
+fn compare_obeys_its_options() {
+    let machine = with_trace("");
+    assert!(
+        rmenu(&machine, "--table power10 --set polling_bias=1 a.csv")["above"].as_f64()
+            > Some(0.99)
+    );
+    assert_eq!(
+        rmenu(&machine, "--table skx --latency-limit 0 a.csv")["latency_ns"],
+        0.0
+    );
+
+    let mut piped = machine.command("compare --json --table skx -");
+    let piped = piped.stdin(std::fs::File::open(machine.path("a.csv")).unwrap());
+    let cost = &json(&piped.output().unwrap().stdout)["results"][0]["cost"];
+    assert_eq!(cost, &rmenu(&machine, "--table skx a.csv")["cost"]);
+}
+
+#[test]
+fn compare_takes_the_table_and_the_tick_rate_from_the_trace() {
+    let machine = with_trace(
+        "# hz: 1000\n# state: exit_latency_us=3 target_residency_us=4 polling=0 name=nap\n",
+    );
+    let result = rmenu(&machine, "a.csv");
+    assert_eq!(
+        (&result["table"], &result["hz"]),
+        (&"recorded".into(), &1000.into())
+    );
+    assert_eq!(rmenu(&machine, "--table spr a.csv")["table"], "spr");
+}
+
+#[test]
+fn compare_ends_with_a_verdict_and_says_what_it_had_to_assume() {
+    let output = with_trace("# timers: unknown\n").run("compare a.csv");
+    let (out, err) = (text(&output.stdout), text(&output.stderr));
+    assert_has(&out, "Energy is a model");
+    assert!(out.lines().rev().nth(1).unwrap().starts_with("Verdict: "));
+    assert_has(&err, "a.csv has no timer events");
+    assert_has(&err, "using power10");
+}
+
+#[test]
+fn compare_refuses_bad_input_by_name() {
+    let machine = with_trace("");
+    machine.write("empty.csv", "cpu,start_ns,idle_ns,next_timer_ns,wakes_task");
+    for (arguments, cause) in [
+        ("--table nope a.csv", "nope: unknown table"),
+        ("--table skx empty.csv", "empty.csv: the trace has no rows"),
+        ("--table skx a.csv gone.csv", "gone.csv: No such file"),
+        (
+            "--set io_boost=2 a.csv",
+            "io_boost must be a whole number from 0 to 1",
+        ),
+        ("--set speed=2 a.csv", "no tunable \"speed\""),
+        (
+            "--table amd --set state3_latency_us=2 a.csv",
+            "amd has no state 3",
+        ),
+        ("--hz 0 a.csv", "under the limit"),
+        ("--html a.csv a.csv", "a.csv is a trace"),
+    ] {
+        assert_has(&refusal(&machine, &format!("compare {arguments}")), cause);
+    }
+}
+
+#[test]
+fn the_page_stands_alone_and_keeps_names_as_text() {
+    let machine =
+        with_trace("# state: exit_latency_us=3 target_residency_us=4 polling=0 name=<script>\n");
+    machine.write("<b>.csv", machine.read("a.csv"));
+    machine.text("compare --html page.html '<b>.csv'");
+    let page = machine.read("page.html");
+    assert_eq!(page.matches("<svg").count(), 3);
+    assert!(page.contains("&lt;script&gt; 4 us") && page.contains("&lt;b&gt;.csv"));
+    assert!(page.contains("latency_weight=10000"));
+    for absent in ["<script", "<b>", "http", "NaN", "inf"] {
+        assert!(!page.contains(absent), "{absent}");
+    }
+}
+
+#[test]
+fn explain_puts_the_costliest_first_with_its_reasons() {
+    let machine = with_trace("");
+    let report = machine.json("explain --table power10 --top 1 a.csv");
+    let [worst] = &report["decisions"].as_array().unwrap()[..] else {
+        panic!("{report}")
+    };
+    assert_eq!(
+        (&worst["idle_ns"], &worst["ideal_state"]),
+        (&900_000.into(), &"CEDE".into())
+    );
+    assert_eq!(
+        (&worst["steps"][0]["ended_by"], &worst["steps"][1]["reason"]),
+        (&"poll_timeout".into(), &"overdue".into())
+    );
+    assert_has(
+        &machine.text("explain --table power10 a.csv"),
+        "chose snooze; reason forecast",
+    );
+}
+
+fn with_tunables() -> Machine {
+    let machine = Machine::new(1);
+    machine.load_rmenu();
+    Tunable::all()
+        .for_each(|tunable| machine.write(format!("{RMENU}/{tunable}"), tunable.initial()));
+    machine
+}
+
+#[test]
+fn tune_sets_values_and_prints_the_line_that_keeps_them() {
+    let machine = with_tunables();
+    let out = machine.text("tune io_boost=1 state1_latency_us=2");
+    assert_has(
+        &out,
+        "options rmenu latency_weight=300 io_boost=1 state1_latency_us=2",
+    );
+    assert_has(
+        &machine.text("tune --cpu 0 latency_weight=7"),
+        "cpu0/latency_weight 7",
+    );
+    machine.text("tune --reset");
+    assert_eq!(machine.read(format!("{RMENU}/io_boost")), "0");
+}
+
+#[test]
+fn tune_changes_nothing_if_anything_is_wrong() {
+    let machine = with_tunables();
+    assert_has(
+        &refusal(&machine, "tune io_boost=1 latency_weight=10001"),
+        "from 0 to 10000",
+    );
+    assert_has(
+        &refusal(&machine, "tune --cpu 0,9 latency_weight=7"),
+        "there is no CPU 9",
+    );
+    assert_eq!(machine.read(format!("{RMENU}/io_boost")), "0");
+    assert_eq!(machine.read(format!("{RMENU}/cpu0/latency_weight")), "3");
+    assert_has(&refusal(&Machine::new(1), "tune"), "rmenu is not loaded");
+}
