@@ -52,12 +52,12 @@ impl Brakes {
         self.armed || self.rejections >= REJECTIONS_PER_STEP
     }
 
-    /// What they ask of a period that has lasted `elapsed_ns`.
+    /// What they ask of a period's latest `select`.
     #[cold]
-    pub(super) fn hold(&self, states: &States, now_ns: u64, elapsed_ns: u64) -> Hold {
+    pub(super) fn hold(&self, states: &States, period: &Period) -> Hold {
         Hold {
-            permitted: self.multiplier.permits(states, elapsed_ns),
-            boost_steps: self.boost.steps(now_ns),
+            permitted: self.multiplier.permits(states, period.elapsed_ns()),
+            boost_steps: self.boost.steps(period.selected_ns),
             rejection_steps: self.rejections / REJECTIONS_PER_STEP,
         }
     }

@@ -66,6 +66,10 @@ impl Chooser {
         self.states.get(state).polling
     }
 
+    pub(super) fn can_only_poll(&self) -> bool {
+        self.states.allowed == StateSet::only(0) && self.polls(0)
+    }
+
     pub(super) fn is_cheap(&self, state: usize) -> bool {
         self.states.get(state).target_residency_ns < CHEAP_RESIDENCY_NS
     }

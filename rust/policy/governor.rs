@@ -6,8 +6,10 @@ use super::brakes::Brakes;
 use super::chooser::{Chooser, Situation};
 use super::period::{Period, Phase};
 use super::predictor::Predictor;
-use super::states::StateSet;
-use super::{Bins, Cpu, Decision, Explanation, Outcome, Reason, Settings, State, Tunable, Wakeup};
+use super::{
+    Bins, Cpu, Decision, Explanation, Outcome, Reason, Settings, SleepLength, State, Tunable,
+    Wakeup,
+};
 
 /// After this many short sleeps in a row, the policy tries to do without the timer.
 const CALM_SLEEPS: u8 = 4;
@@ -105,6 +107,32 @@ impl Policy {
     /// Chooses a state for a CPU that is going idle.
     #[inline(always)]
     pub fn select(&mut self, cpu: &mut impl Cpu) -> Decision {
+        let tick_stopped = cpu.tick_stopped();
+        self.catch_up(cpu, tick_stopped);
+        let busy_ns = self.period.select(cpu.now_ns());
+
+        let mut sleep = None;
+        if self.streak == STEADY_SLEEPS {
+            if let Some(decision) = self.repeat(cpu, &mut sleep) {
+                return decision;
+            }
+        }
+        if let Some(busy_ns) = busy_ns {
+            self.predictor.begin(busy_ns);
+            if let Some(state) = sleep.is_none().then(|| self.guess(tick_stopped)).flatten() {
+                return self.without_timer(cpu, state);
+            }
+        }
+        if self.chooser.can_only_poll() {
+            return self.plainly(0, None);
+        }
+        let sleep = sleep.unwrap_or_else(|| cpu.sleep_length());
+        self.decide(sleep, tick_stopped, busy_ns.is_some())
+    }
+
+    /// Takes in what has happened since the last `select`.
+    #[inline(always)]
+    fn catch_up(&mut self, cpu: &mut impl Cpu, tick_stopped: bool) {
         if self.period.phase == Phase::Ended {
             cpu.account(&self.learn());
         } else {
@@ -113,72 +141,60 @@ impl Policy {
             self.brakes.rejections = self.brakes.rejections.saturating_add(rejected.into());
             self.streak = 0;
         }
-        let tick_stopped = cpu.tick_stopped();
-        if self
-            .chooser
-            .restrict(cpu.disabled(), cpu.latency_limit_ns())
-            || tick_stopped
-        {
+        let (disabled, limit_ns) = (cpu.disabled(), cpu.latency_limit_ns());
+        if self.chooser.restrict(disabled, limit_ns) || tick_stopped {
             self.streak = 0;
         }
-        let now_ns = cpu.now_ns();
-        let busy_ns = self.period.select(now_ns);
+    }
 
-        let mut sleep = None;
-        if self.streak == STEADY_SLEEPS {
-            if self.chooser.is_cheap(self.state) {
-                return self.without_timer(cpu, self.state);
-            }
-            let length = *sleep.insert(cpu.sleep_length());
-            if self.chooser.states.get(self.state).target_residency_ns <= length.next_event_ns {
-                self.period.timer_ns = Some(length.timer_ns);
-                return self.plainly(self.state, self.period.timer_ns);
-            }
+    /// The steady state again, unless a timer or the tick is too near for it. If that took a
+    /// query, its answer is left in `sleep`.
+    #[inline(always)]
+    fn repeat(&mut self, cpu: &mut impl Cpu, sleep: &mut Option<SleepLength>) -> Option<Decision> {
+        if self.chooser.is_cheap(self.state) {
+            return Some(self.without_timer(cpu, self.state));
+        }
+        let sleep = sleep.insert(cpu.sleep_length());
+        if self.chooser.states.get(self.state).target_residency_ns > sleep.next_event_ns {
             self.streak = 0;
+            return None;
         }
+        self.period.timer_ns = Some(sleep.timer_ns);
+        Some(self.plainly(self.state, self.period.timer_ns))
+    }
 
-        if let Some(busy_ns) = busy_ns {
-            self.predictor.begin(busy_ns);
-        }
-        let only_polling =
-            self.chooser.states.allowed == StateSet::only(0) && self.chooser.polls(0);
+    /// A state for a new period, if a forecast can settle it without the timer.
+    #[inline(always)]
+    fn guess(&mut self, tick_stopped: bool) -> Option<usize> {
         let calm = self.calm >= CALM_SLEEPS && !tick_stopped && !self.brakes.may_hold();
-        if busy_ns.is_some() && sleep.is_none() && (calm || only_polling) {
-            self.period.forecast = self.predictor.predict(None);
-            if let Some(state) = self.chooser.without_timer(self.period.forecast) {
-                return self.without_timer(cpu, state);
-            }
+        if !calm && !self.chooser.can_only_poll() {
+            return None;
         }
-        if only_polling {
-            return self.plainly(0, None);
-        }
+        self.period.forecast = self.predictor.predict(None);
+        self.chooser.without_timer(self.period.forecast)
+    }
 
-        let sleep = sleep.unwrap_or_else(|| cpu.sleep_length());
-        let timer_bin = self.bins().find(sleep.timer_ns);
-        let (forecast, overdue) = match busy_ns {
-            Some(_) => (
-                self.predictor.predict(Some((sleep.timer_ns, timer_bin))),
-                false,
-            ),
-            None => self
-                .period
-                .remainder(self.bins(), self.chooser.states.tick_ns),
+    /// Forecasts a new period or the rest of an interrupted one, and chooses by every rule.
+    #[inline(always)]
+    fn decide(&mut self, sleep: SleepLength, tick_stopped: bool, is_new: bool) -> Decision {
+        let Chooser { states, bins, .. } = &self.chooser;
+        let timer_bin = bins.find(sleep.timer_ns);
+        let (forecast, reason) = if is_new {
+            let timer = Some((sleep.timer_ns, timer_bin));
+            (self.predictor.predict(timer), Reason::Forecast)
+        } else {
+            self.period.remainder(bins, states.tick_ns)
         };
-        let elapsed_ns = now_ns.wrapping_sub(self.period.start_ns);
-        let hold = || self.brakes.hold(&self.chooser.states, now_ns, elapsed_ns);
+        let hold = || self.brakes.hold(states, &self.period);
         let decision = self.chooser.choose(&Situation {
             forecast: forecast.cut_at(timer_bin),
-            reason: if overdue {
-                Reason::Overdue
-            } else {
-                Reason::Forecast
-            },
+            reason,
             sleep,
             tick_stopped,
             poll_budget_ns: self.period.poll_budget_ns(),
             hold: self.brakes.may_hold().then(hold),
         });
-        if busy_ns.is_some() {
+        if is_new {
             (self.period.forecast, self.period.timer_ns) = (decision.forecast, decision.timer_ns);
             self.follow(decision.state);
         }

@@ -4,7 +4,7 @@
 //!
 //! A tick or a poll time-out ends a state but not the period: it only says "longer than this".
 
-use super::{Bins, Cause, Forecast, Wakeup, EDGES};
+use super::{Bins, Cause, Forecast, Reason, Wakeup, EDGES};
 
 /// A period may go on polling after one time-out, but not after two.
 const POLLS_PER_PERIOD: u8 = 2;
@@ -27,7 +27,7 @@ pub(super) enum Phase {
 
 pub(super) struct Period {
     pub(super) phase: Phase,
-    pub(super) start_ns: u64,
+    start_ns: u64,
     /// The forecast and the timer of its first `select`.
     pub(super) forecast: Forecast,
     pub(super) timer_ns: Option<u64>,
@@ -35,7 +35,7 @@ pub(super) struct Period {
     /// How long polling lasts on this platform, once a time-out has shown it.
     poll_limit_ns: u64,
     /// The latest `select`, and the latest wake-up.
-    selected_ns: u64,
+    pub(super) selected_ns: u64,
     pub(super) wakeup: Wakeup,
 }
 
@@ -56,6 +56,11 @@ impl Period {
                 task_woke: false,
             },
         }
+    }
+
+    /// How long it had lasted at the latest `select`.
+    pub(super) fn elapsed_ns(&self) -> u64 {
+        self.selected_ns.saturating_sub(self.start_ns)
     }
 
     pub(super) fn woke_ns(&self) -> u64 {
@@ -125,14 +130,14 @@ impl Period {
 
     /// The forecast for the rest of it, and whether it has outlasted the first forecast.
     #[cold]
-    pub(super) fn remainder(&self, bins: &Bins, tick_ns: u64) -> (Forecast, bool) {
-        let elapsed_ns = self.selected_ns.saturating_sub(self.start_ns);
+    pub(super) fn remainder(&self, bins: &Bins, tick_ns: u64) -> (Forecast, Reason) {
+        let elapsed_ns = self.elapsed_ns();
         // A sleep that has lasted a whole tick is a long one, whatever history says.
         match (self.forecast.after(bins, elapsed_ns), elapsed_ns >= tick_ns) {
-            (Some(rest), false) => (rest, false),
-            (Some(rest), true) => (rest.at_least(bins.find(tick_ns)), false),
-            (None, false) => (Forecast::exactly(bins.find(elapsed_ns)), true),
-            (None, true) => (Forecast::exactly(EDGES), true),
+            (Some(rest), false) => (rest, Reason::Forecast),
+            (Some(rest), true) => (rest.at_least(bins.find(tick_ns)), Reason::Forecast),
+            (None, false) => (Forecast::exactly(bins.find(elapsed_ns)), Reason::Overdue),
+            (None, true) => (Forecast::exactly(EDGES), Reason::Overdue),
         }
     }
 }

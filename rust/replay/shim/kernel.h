@@ -65,6 +65,8 @@ struct context {
 	u64 per_cpu[32];
 };
 
+_Static_assert(sizeof(struct context) == 648, "change bindings.rs to match");
+
 static __thread struct context *context;
 
 #define TICK_NSEC				(context->tick_ns)

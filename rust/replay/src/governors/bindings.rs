@@ -55,6 +55,8 @@ struct Context {
     per_cpu: [u64; 32],
 }
 
+const _: () = assert!(size_of::<Context>() == 648, "change kernel.h to match");
+
 // SAFETY: The signatures are those of shim/entry.c. The functions are private to this module,
 // which upholds the invariants of `Context`, and given those they touch only their arguments.
 #[allow(unsafe_code)]
