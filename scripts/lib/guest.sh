@@ -43,6 +43,7 @@ qemu_command() {
 	local dir=$CACHE/qemu libs
 	once "$dir" unpack_qemu
 	libs=$dir/lib/x86_64-linux-gnu:$dir/usr/lib/x86_64-linux-gnu
+	# shellcheck disable=SC2034 # for the caller
 	QEMU=(env QEMU_MODULE_DIR="$dir/usr/lib/x86_64-linux-gnu/qemu" "$(find "$dir" -type f -name ld-linux-x86-64.so.2)"
 		--library-path "$libs" "$dir/usr/bin/qemu-system-${1/%le/}"
 		-L "$dir/usr/share/qemu" -L "$dir/usr/share/seabios")
