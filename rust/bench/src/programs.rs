@@ -16,8 +16,8 @@ const MAX_SPREAD_PERCENT: f64 = 2.0;
 const LEGEND: &str = "
 Each program has one operation in flight, so its mean latency is the inverse of its
 throughput. \"vs best\" is against the faster of menu and teo, and \"spread\" is the range of
-the runs over their mean. Above and below are of the entries to a state. \"First\" and
-\"last\" are the shares of the time spent in the polling state and in the deepest.";
+the runs over their mean. Above and below are of the entries to a state, and
+\"polling\" and \"deepest\" are the shares of the time spent in those states.";
 
 /// Real programs in the guest
 #[derive(clap::Args)]
@@ -129,8 +129,8 @@ impl Benchmark {
                 "latency\nus",
                 "above\n%",
                 "below\n%",
-                "first\n%",
-                "last\n%",
+                "polling\n%",
+                "deepest\n%",
             ],
             results
                 .iter()
