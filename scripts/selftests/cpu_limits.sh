@@ -15,6 +15,7 @@ limited() {
 }
 
 WAKEUPS=100
+[ -e "$CPU/cpu0/power/pm_qos_resume_latency_us" ] || skip_all "needs CONFIG_PM"
 begin_measuring 5
 long="--interval=$LONG_US"
 check "a limit just under a state's latency rules it out" \

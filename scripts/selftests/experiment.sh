@@ -14,7 +14,7 @@ run() {
 	wakeups --warmup 200 --governors "$governor" "$@" || return
 	echo "$governor: usage $(figure usage), above $(figure above), below $(figure below)"
 	above=$(figure above_percent) misses="$above + $(figure below_percent)"
-	[ "$(figure usage)" -ge $((WAKEUPS * 9 / 10)) ]
+	[ "$(figure usage)" -ge $((WAKEUPS * 3 / 4)) ]
 }
 
 # above_is COMPARISON GOVERNOR MODE

@@ -61,7 +61,8 @@ mkdir "$INSTANCE" && on_exit "rmdir $INSTANCE"
 check "every event has every field" has_every_field
 check "each entry to a state has its event" tells_of_each_entry
 check "the timer and the prediction are those of the sleep" knows_the_timer
-check "the reason names a near timer" blames timer wakeups --interval "$SHORT_US" --mode timer
+check "the reason names a near timer" blames timer \
+	wakeups --interval "$DEEP_RESIDENCY_US" --distribution log-uniform --mode timer --warmup 200
 check "the reason names io_boost" blames io_boost with "$RMENU/io_boost" 1 wakeups --interval "$LONG_US"
 check "the reason names a latency limit" blames latency_limit \
 	with_latency_limit $((DEEP_LATENCY_US - 1)) wakeups --interval "$LONG_US"

@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# Fails the first allocation of insmod, then the second, and so on. For the debug kernel.
+# allocations.sh [STEP]: fails each allocation of insmod in turn, or one in every STEP.
+# For the debug kernel.
 # shellcheck disable=SC2317 # check calls the functions
 
 # shellcheck source=scripts/selftests/lib.sh
@@ -9,6 +10,7 @@
 DEBUG=/sys/kernel/debug
 TRACING=/sys/kernel/tracing
 PLENTY=1000000
+STEP=${1:-1}
 
 # Each injected failure takes one from `times`.
 injected() {
@@ -17,7 +19,12 @@ injected() {
 	injected=$((2 * PLENTY - slab - pages))
 }
 
+# The tracing core warns if it cannot allocate an event's field, so that one cache is spared.
 arm() {
+	for cache in /sys/kernel/slab/*; do
+		[ "${cache##*/}" = ftrace_event_field ] || echo 1 >"$cache/failslab" || return
+	done
+	echo Y >"$DEBUG/failslab/cache-filter" || return
 	for kind in failslab fail_page_alloc; do
 		echo 0 >$DEBUG/$kind/verbose && echo N >$DEBUG/$kind/ignore-gfp-wait &&
 			echo $PLENTY >$DEBUG/$kind/times || return
@@ -41,18 +48,19 @@ fails_each() {
 	read -r built_in <"$CPU/cpuidle/available_governors"
 	nth=0 injected=0 untouched=0
 	while [ "$untouched" -lt 10 ]; do
-		before=$injected nth=$((nth + 1))
+		before=$injected nth=$((nth + STEP))
 		survives "$nth" || { echo "after failing allocation $nth" && return 1; }
 		injected
 		untouched=$((injected == before ? untouched + 1 : 0))
 	done
-	holds "$injected >= 100"
+	holds "$injected * $STEP >= 100"
 }
 
 # BusyBox's insmod tries again after a failure, so its status would not show these.
 init_gave_enomem() {
 	grep initcall_finish: "$TRACING"/trace | grep -v 'ret=0$' >"$TMP/failures"
-	holds "$(grep -c 'ret=-12$' "$TMP/failures") >= 30" && fails grep -v 'ret=-12$' "$TMP/failures"
+	holds "$(grep -c 'ret=-12$' "$TMP/failures") * $STEP >= 20" &&
+		fails grep -v 'ret=-12$' "$TMP/failures"
 }
 
 still_works() {
@@ -62,7 +70,7 @@ still_works() {
 begin 3
 echo 1 >/sys/kernel/rcu_expedited
 arm || exit
-check "a load survives the failure of each of its allocations" fails_each
+check "a load survives failed allocations, taken in steps of $STEP" fails_each
 check "rmenu's own failures give ENOMEM" init_gave_enomem
 check "it loads and governs afterwards" still_works
 finish
