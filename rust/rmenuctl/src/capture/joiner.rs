@@ -10,7 +10,7 @@
 //! - An interrupt that wakes no task ends a physical state, but not polling. It ends the period
 //!   in both.
 //! - A piece lasts until its state's exit latency is paid. The period ends when the wake-up was
-//!   raised: at the timer's expiry, or when another CPU sent it.
+//!   raised: at the timer's expiry, or when that of another CPU arrived.
 
 use std::io;
 
@@ -360,7 +360,13 @@ impl Joiner {
     /// When the wake-up was raised that had the CPU running again at `awake_ns`.
     fn end_ns(&mut self, open: &Open, awake_ns: u64) -> u64 {
         let Open { piece, cause, .. } = open;
-        let raised_ns = cause.and_then(|cause| cause.raised_ns);
+        let mut raised_ns = cause.and_then(|cause| cause.raised_ns);
+        // The replay adds only the table's latency. Whatever more another CPU's wake-up took to
+        // arrive was idle time to the kernel's counters, and so it is here.
+        let sent = cause.is_some_and(|cause| cause.handled_ns.is_none());
+        if let Some(state) = self.states.get(piece.state).filter(|_| sent) {
+            raised_ns = raised_ns.max(awake_ns.checked_sub(state.exit_latency_ns));
+        }
         if piece.polling {
             return raised_ns.unwrap_or(awake_ns);
         }

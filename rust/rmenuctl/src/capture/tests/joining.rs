@@ -208,6 +208,15 @@ fn a_second_cause_does_not_split_a_wakeup_under_way() {
 
 #[test]
 #[rustfmt::skip]
+fn a_wakeup_that_is_slow_to_arrive_leaves_the_cpu_idle_meanwhile() {
+    let events = [
+        (0, POLL), (50, KICK), (80, Exit), (85, Switch), (200, CEDE), (300, KICK), (342, Exit), (345, Switch),
+    ];
+    assert_eq!(join(&events), [(0, 80, None, true), (200, 130, None, true)]);
+}
+
+#[test]
+#[rustfmt::skip]
 fn no_more_latency_is_subtracted_than_the_state_was_seen_to_take() {
     let events = [
         (0, CEDE), (100, KICK), (102, Exit), (105, Switch), (200, CEDE), (302, Exit), (305, Switch),
