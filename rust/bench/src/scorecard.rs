@@ -2,6 +2,8 @@
 
 //! Plain-text tables, and figures beside their targets.
 
+use std::io::{self, Write};
+
 use comfy_table::{presets, CellAlignment, Table};
 
 /// Prints a table whose first `labels` columns are aligned left, and the rest right.
@@ -14,7 +16,8 @@ pub fn print_table(title: &str, labels: usize, header: &[&str], rows: Vec<Vec<St
     for column in table.column_iter_mut().skip(labels) {
         column.set_cell_alignment(CellAlignment::Right);
     }
-    println!("\n{title}\n{}", table.trim_fmt());
+    // A reader that has gone, such as `head`, is no error.
+    let _ = writeln!(io::stdout(), "\n{title}\n{}", table.trim_fmt());
 }
 
 /// Figures, each of which should be at most its target.

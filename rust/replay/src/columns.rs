@@ -31,6 +31,9 @@ struct Fields {
     csv: Reader,
     text: Vec<u8>,
     ends: Vec<usize>,
+    delimiter: u8,
+    /// The bytes between two fields in `text`: 1 if it is the line as it was.
+    gap: usize,
     count: usize,
 }
 
@@ -40,6 +43,8 @@ impl Fields {
             csv: ReaderBuilder::new().delimiter(delimiter).build(),
             text: vec![0; MAX_LINE_BYTES + 1],
             ends: vec![0; MAX_LINE_BYTES + 1],
+            delimiter,
+            gap: 0,
             count: 0,
         }
     }
@@ -47,7 +52,14 @@ impl Fields {
     /// Returns `false` if a quotation mark is left open.
     fn split(&mut self, line: &[u8]) -> bool {
         self.count = 0;
-        if line.is_empty() {
+        // Nearly every line of a long trace is plain, and this is several times as fast.
+        self.gap = usize::from(!line.contains(&b'"'));
+        if self.gap == 1 {
+            self.text[..line.len()].copy_from_slice(line);
+            for end in memchr::memchr_iter(self.delimiter, line).chain([line.len()]) {
+                self.ends[self.count] = end;
+                self.count += 1;
+            }
             return true;
         }
         let (_, _, bytes, fields) = self.csv.read_record(line, &mut self.text, &mut self.ends);
@@ -62,7 +74,9 @@ impl Fields {
     }
 
     fn get(&self, index: usize) -> &[u8] {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = index
+            .checked_sub(1)
+            .map_or(0, |before| self.ends[before] + self.gap);
         self.text[start..self.ends[index]].trim_ascii()
     }
 
@@ -212,12 +226,15 @@ fn read_comment(
 /// Parses a whole number of at most `max`. Data frames write one as `12.0`.
 pub(crate) fn number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
     let digits = text.strip_suffix(b".0").unwrap_or(text);
-    let mut value = Some(0_u64);
-    let mut valid = !digits.is_empty();
-    for byte in digits {
-        valid &= byte.is_ascii_digit();
-        value = value.and_then(|v| v.checked_mul(10)?.checked_add(u64::from(byte & 0xf)));
-    }
+    let valid = !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
+    let mut values = digits.iter().map(|byte| u64::from(byte & 0xf));
+    let value = if digits.len() < u64::MAX.ilog10() as usize {
+        Some(values.fold(0, |value, digit| value * 10 + digit))
+    } else {
+        values.try_fold(0_u64, |value, digit| {
+            value.checked_mul(10)?.checked_add(digit)
+        })
+    };
     match value {
         Some(value) if valid && value <= max => Ok(value),
         _ => {
