@@ -43,7 +43,7 @@ impl fmt::Display for Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Distribution {
-    /// Exactly the interval
+    /// The interval, and 0.05% more, so that the tick falls everywhere in the sleeps
     Fixed,
     /// From nothing to twice the interval
     Uniform,
@@ -58,7 +58,9 @@ impl Distribution {
     fn factor(self, rng: &mut SmallRng) -> f64 {
         let uniform: f64 = rng.random();
         match self {
-            Self::Fixed => 1.0,
+            // An interval that divides a few ticks would meet them at the same points for a whole
+            // run, and the misses would depend on when it began.
+            Self::Fixed => 1.0005,
             Self::Uniform => 2.0 * uniform,
             Self::Exponential => -(1.0 - uniform).ln(),
             Self::LogUniform => 10f64.powf(2.0 * uniform - 1.0),
@@ -80,7 +82,7 @@ pub struct Pattern {
 impl Pattern {
     pub const PHASE_LENGTH: u32 = 100;
 
-    /// Exactly these intervals, in phases if there are several.
+    /// These intervals, in phases if there are several.
     pub fn fixed(intervals_us: &[u32]) -> Self {
         Self {
             intervals_us: intervals_us.to_vec(),
