@@ -147,8 +147,25 @@ static int __init add_state(const struct table_state *from)
 	return 0;
 }
 
+static long do_nothing(void *unused)
+{
+	return 0;
+}
+
+/* RCU does not watch ->enter(). A CPU that has run a task has left it. */
+static void wait_for_idle_exits(void)
+{
+	int cpu;
+
+	guard(cpus_read_lock)();
+	for_each_online_cpu(cpu)
+		work_on_cpu(cpu, do_nothing, NULL);
+}
+
 static int __init idle_testdrv_init(void)
 {
+	int err;
+
 	for (int i = 0; i < ARRAY_SIZE(tables); i++)
 		if (!strcmp(table, tables[i].name))
 			platform = &tables[i];
@@ -167,30 +184,23 @@ static int __init idle_testdrv_init(void)
 	}
 
 	for (int i = 0; i < CPUIDLE_STATE_MAX && platform->states[i].name; i++) {
-		int err = add_state(&platform->states[i]);
-
+		err = add_state(&platform->states[i]);
 		if (err)
 			return err;
 	}
 
-	return cpuidle_register(&driver, NULL);
-}
+	/* A failure on one CPU comes after others have begun to use the states. */
+	err = cpuidle_register(&driver, NULL);
+	if (err)
+		wait_for_idle_exits();
 
-static long do_nothing(void *unused)
-{
-	return 0;
+	return err;
 }
 
 static void __exit idle_testdrv_exit(void)
 {
-	int cpu;
-
 	cpuidle_unregister(&driver);
-
-	/* RCU does not watch ->enter(). A CPU that has run a task has left it. */
-	guard(cpus_read_lock)();
-	for_each_online_cpu(cpu)
-		work_on_cpu(cpu, do_nothing, NULL);
+	wait_for_idle_exits();
 }
 
 module_init(idle_testdrv_init);
