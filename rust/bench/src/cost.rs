@@ -47,6 +47,21 @@ fn instructions(directory: &Path, run: &str) -> Result<f64> {
     Ok(count / total(directory, run, Some("selects"))?)
 }
 
+/// The CPU time for each period of the long trace, and the peak memory in MB.
+fn usage(directory: &Path, governor: &str) -> Result<(f64, f64)> {
+    let run = format!("long-{governor}");
+    let text = read(directory, &format!("{run}.time"))?;
+    let usage = text
+        .split_whitespace()
+        .map(str::parse)
+        .collect::<Result<Vec<f64>, _>>()?;
+    let [user_s, system_s, peak_kib] = usage[..] else {
+        anyhow::bail!("{run}.time is not from time(1)");
+    };
+    let period_ns = (user_s + system_s) * 1e9 / total(directory, &run, None)?;
+    Ok((period_ns, peak_kib * 1024.0 / 1e6))
+}
+
 pub fn run(Args { directory }: &Args) -> Result<()> {
     let mut card = Scorecard::default();
     let mut rows = Vec::new();
@@ -70,25 +85,23 @@ pub fn run(Args { directory }: &Args) -> Result<()> {
     let title = "Instructions for a select and its reflect, in replay, on the sample traces";
     print_table(title, 1, &["table", "rmenu", "menu", "teo"], rows);
 
+    // The oracle does next to nothing, so its run is the time that reading takes.
+    let (reading_ns, _) = usage(directory, "oracle")?;
     for governor in GOVERNORS {
-        let run = format!("long-{governor}");
-        let usage = read(directory, &format!("{run}.time"))?;
-        let usage = usage
-            .split_whitespace()
-            .map(str::parse)
-            .collect::<Result<Vec<f64>, _>>()?;
-        let [user_s, system_s, peak_kib] = usage[..] else {
-            anyhow::bail!("{run}.time is not from time(1)");
-        };
-        let period_ns = (user_s + system_s) * 1e9 / total(directory, &run, None)?;
+        let (period_ns, megabytes) = usage(directory, governor)?;
         card.at_most(
-            format!("{governor}: ns to read and replay a period"),
+            format!("{governor}: ns to replay a period"),
+            period_ns - reading_ns,
+            200.0,
+        );
+        card.at_most(
+            format!("{governor}: ns to read and replay one"),
             period_ns,
             200.0,
         );
         card.at_most(
             format!("{governor}: MB for 10 million periods"),
-            peak_kib * 1024.0 / 1e6,
+            megabytes,
             100.0,
         );
     }

@@ -51,15 +51,21 @@ impl Fields {
 
     /// Returns `false` if a quotation mark is left open.
     fn split(&mut self, line: &[u8]) -> bool {
-        self.count = 0;
         // Nearly every line of a long trace is plain, and this is several times as fast.
-        self.gap = usize::from(!line.contains(&b'"'));
-        if self.gap == 1 {
-            self.text[..line.len()].copy_from_slice(line);
-            for end in memchr::memchr_iter(self.delimiter, line).chain([line.len()]) {
-                self.ends[self.count] = end;
-                self.count += 1;
+        let (mut count, mut quoted) = (0, false);
+        for (end, &byte) in line.iter().enumerate() {
+            if byte == self.delimiter {
+                self.ends[count] = end;
+                count += 1;
+            } else if byte == b'"' {
+                quoted = true;
+                break;
             }
+        }
+        self.gap = usize::from(!quoted);
+        if !quoted {
+            self.text[..line.len()].copy_from_slice(line);
+            (self.ends[count], self.count) = (line.len(), count + 1);
             return true;
         }
         let (_, _, bytes, fields) = self.csv.read_record(line, &mut self.text, &mut self.ends);
@@ -73,11 +79,15 @@ impl Fields {
         whole
     }
 
+    #[inline(always)]
     fn get(&self, index: usize) -> &[u8] {
         let start = index
             .checked_sub(1)
             .map_or(0, |before| self.ends[before] + self.gap);
-        self.text[start..self.ends[index]].trim_ascii()
+        match &self.text[start..self.ends[index]] {
+            text @ [b'0'..=b'9', .., b'0'..=b'9'] => text,
+            text => text.trim_ascii(),
+        }
     }
 
     fn iter(&self) -> impl Iterator<Item = &[u8]> {
@@ -176,6 +186,7 @@ impl<const N: usize> Columns<N> {
         self.bytes(column).is_empty()
     }
 
+    #[inline(always)]
     pub(crate) fn number(&self, column: usize, max: u64) -> Result<u64, Error> {
         number(self.names[column], self.bytes(column), max).map_err(|e| self.error(e))
     }
@@ -224,17 +235,24 @@ fn read_comment(
 }
 
 /// Parses a whole number of at most `max`. Data frames write one as `12.0`.
+#[inline]
 pub(crate) fn number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
+    let plain = text.iter().try_fold(0_u64, |value, byte| {
+        let digit = byte.wrapping_sub(b'0');
+        (digit < 10).then(|| value.wrapping_mul(10).wrapping_add(digit.into()))
+    });
+    // Up to 19 digits cannot have wrapped.
+    match plain {
+        Some(value) if (1..20).contains(&text.len()) && value <= max => Ok(value),
+        _ => unusual_number(name, text, max),
+    }
+}
+
+#[cold]
+fn unusual_number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
     let digits = text.strip_suffix(b".0").unwrap_or(text);
     let valid = !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
-    let mut values = digits.iter().map(|byte| u64::from(byte & 0xf));
-    let value = if digits.len() < u64::MAX.ilog10() as usize {
-        Some(values.fold(0, |value, digit| value * 10 + digit))
-    } else {
-        values.try_fold(0_u64, |value, digit| {
-            value.checked_mul(10)?.checked_add(digit)
-        })
-    };
+    let value = String::from_utf8_lossy(digits).parse::<u64>().ok();
     match value {
         Some(value) if valid && value <= max => Ok(value),
         _ => {
