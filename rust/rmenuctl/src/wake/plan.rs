@@ -43,7 +43,7 @@ impl fmt::Display for Mode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Distribution {
-    /// The interval, and 0.05% more, so that the tick falls everywhere in the sleeps
+    /// Exactly the interval
     Fixed,
     /// From nothing to twice the interval
     Uniform,
@@ -58,9 +58,7 @@ impl Distribution {
     fn factor(self, rng: &mut SmallRng) -> f64 {
         let uniform: f64 = rng.random();
         match self {
-            // An interval that divides a few ticks would meet them at the same points for a whole
-            // run, and the misses would depend on when it began.
-            Self::Fixed => 1.0005,
+            Self::Fixed => 1.0,
             Self::Uniform => 2.0 * uniform,
             Self::Exponential => -(1.0 - uniform).ln(),
             Self::LogUniform => 10f64.powf(2.0 * uniform - 1.0),
@@ -82,7 +80,7 @@ pub struct Pattern {
 impl Pattern {
     pub const PHASE_LENGTH: u32 = 100;
 
-    /// These intervals, in phases if there are several.
+    /// Exactly these intervals, in phases if there are several.
     pub fn fixed(intervals_us: &[u32]) -> Self {
         Self {
             intervals_us: intervals_us.to_vec(),
