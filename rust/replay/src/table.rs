@@ -11,8 +11,7 @@ use crate::columns::{is_padding, number, Columns};
 use crate::input::{Error, Lines};
 use crate::trace;
 
-/// The most states that a cpuidle driver can have.
-pub const MAX_STATES: usize = 10;
+pub use rmenu_policy::MAX_STATES;
 
 /// The largest exit latency or target residency in a table: one second.
 pub const MAX_STATE_US: u64 = 1_000_000;

@@ -7,11 +7,14 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure, Context, Result};
+use rmenu_policy::Report;
 
 use crate::{attribute, sysroot};
 
-/// The files that are not tunables.
-const OTHER_FILES: [&str; 5] = ["stats", "cpus", "histogram", "predictor", "reset"];
+/// Every file is a tunable but the reports and `reset`.
+fn is_tunable(name: &str) -> bool {
+    name != "reset" && Report::ALL.iter().all(|report| report.name() != name)
+}
 
 /// rmenu's directory, whether or not it exists.
 pub fn directory() -> PathBuf {
@@ -39,7 +42,7 @@ pub fn tunables() -> Result<Vec<String>> {
     for entry in fs::read_dir(directory())? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type()?.is_file() && !OTHER_FILES.contains(&name.as_str()) {
+        if entry.file_type()?.is_file() && is_tunable(&name) {
             names.push(name);
         }
     }
