@@ -20,15 +20,20 @@ pub fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
 }
 
-/// Prints the fields of `body` as one line of JSON, with the format version.
+/// Prints [`to_json`] of `body`.
 pub fn json(body: &impl Serialize) -> Result<()> {
+    line(to_json(body)?)
+}
+
+/// The fields of `body` as one line of JSON, with the format version.
+pub fn to_json(body: &impl Serialize) -> Result<String> {
     #[derive(Serialize)]
     struct Versioned<'a, T> {
         format: u32,
         #[serde(flatten)]
         body: &'a T,
     }
-    line(serde_json::to_string(&Versioned {
+    Ok(serde_json::to_string(&Versioned {
         format: JSON_FORMAT,
         body,
     })?)

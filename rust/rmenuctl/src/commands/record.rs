@@ -80,7 +80,6 @@ struct Cost {
 
 #[derive(Serialize)]
 struct Summary {
-    format: u32,
     #[serde(flatten)]
     cost: Cost,
     #[serde(flatten)]
@@ -90,7 +89,7 @@ struct Summary {
 impl Summary {
     fn print(&self, json: bool) -> Result<()> {
         if json {
-            return Ok(writeln!(io::stderr(), "{}", serde_json::to_string(self)?)?);
+            return Ok(writeln!(io::stderr(), "{}", output::to_json(self)?)?);
         }
         output::note(format_args!(
             "recorded {} idle periods in {}; lost {} events; the recorder used {} of CPU time",
@@ -153,11 +152,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     };
     let mut totals = destination.write(&header, &rows)?;
     totals.warnings.append(&mut warnings);
-    let summary = Summary {
-        format: 1,
-        cost,
-        totals,
-    };
+    let summary = Summary { cost, totals };
     summary.print(json)?;
     Ok(status)
 }
