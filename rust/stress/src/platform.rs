@@ -9,19 +9,8 @@ use crate::{
 };
 use anyhow::{ensure, Context, Result};
 use rmenu_policy::MAX_STATES;
+use rmenu_replay::table::Table;
 use std::{fs, io::Write, path::Path, thread, time::Duration};
-
-const TABLES: [&str; 9] = [
-    "power10",
-    "power10-shared",
-    "power9",
-    "skx",
-    "spr",
-    "gnr",
-    "adl",
-    "amd",
-    "rk3399",
-];
 
 pub fn hotplug(worker: &mut Worker) -> Result<()> {
     worker.repeat(1000, |worker| {
@@ -84,6 +73,7 @@ fn rejections() -> u64 {
 /// old governor's `reflect` after it.
 pub fn swap_drivers(worker: &mut Worker) -> Result<()> {
     let slow = format!("real_latency_us=0{}", ",3000".repeat(MAX_STATES - 1));
+    let tables: Vec<_> = Table::names().collect();
     let mut rejects = false;
     worker.repeat(2000, |worker| {
         if rejects {
@@ -91,7 +81,7 @@ pub fn swap_drivers(worker: &mut Worker) -> Result<()> {
         }
         rejects = !rejects;
         let quirk = if rejects { "reject_every=3" } else { &slow };
-        let parameters = format!("table={} {quirk}", worker.pick(&TABLES));
+        let parameters = format!("table={} {quirk}", worker.pick(&tables));
         ensure!(machine::unload(TEST_DRIVER)?, "the driver is pinned");
         machine::load(TEST_DRIVER, &parameters)?;
         worker.did(Deed::Driver);
