@@ -72,7 +72,7 @@ fn rejections() -> u64 {
 /// where RCU does not watch: such a CPU slips past the grace period of a switch, and calls the
 /// old governor's `reflect` after it.
 pub fn swap_drivers(worker: &mut Worker) -> Result<()> {
-    let slow = format!("real_latency_us=0{}", ",3000".repeat(MAX_STATES - 1));
+    let slow = format!("real_latency_us=0{}", ",10000".repeat(MAX_STATES - 1));
     let tables: Vec<_> = Table::names().collect();
     let mut rejects = false;
     worker.repeat(2000, |worker| {
