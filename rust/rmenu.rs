@@ -8,6 +8,8 @@
 mod cpuidle;
 #[path = "cpuidle/debugfs.rs"]
 mod debugfs;
+#[path = "cpuidle/parameter.rs"]
+mod parameter;
 #[path = "cpuidle/tracepoint.rs"]
 mod tracepoint;
 
@@ -21,62 +23,53 @@ use kernel::{
     prelude::*,
     sync::Arc, //
 };
+use parameter::parameter;
 use policy::{
     Settings,
     Tunable, //
 };
 
-/// Declares the module, with a pair of override parameters for each state.
-macro_rules! rmenu_module {
-    ($($state:literal: $latency:ident $residency:ident,)*) => {
-        module! {
-            type: RmenuModule,
-            name: "rmenu",
-            description: "A menu-style cpuidle governor that learns how long CPUs sleep",
-            license: "GPL",
-            params: {
-                polling_bias: u32 {
-                    default: 0,
-                    description: "1: leave polling whenever the next timer is far enough away",
-                },
-                latency_weight: u32 {
-                    default: crate::Tunable::LatencyWeight.initial(),
-                    description: "The weight of wake-up latency against energy, in percent",
-                },
-                latency_multiplier: u32 {
-                    default: 0,
-                    description: "N: exit latency is at most 1/N of the mean idle time (0: off)",
-                },
-                io_boost: u32 {
-                    default: 0,
-                    description: "1: stay shallower during a run of early wake-ups",
-                },
-                $($latency: u32 {
-                    default: 0,
-                    description: "This state's exit latency (0: the driver's)",
-                },
-                $residency: u32 {
-                    default: 0,
-                    description: "This state's target residency (0: the driver's, or 10 latencies)",
-                },)*
-            },
-        }
+module! {
+    type: RmenuModule,
+    name: "rmenu",
+    description: "A menu-style cpuidle governor that learns how long CPUs sleep",
+    license: "GPL",
+}
 
+/// Declares a parameter for each tunable, given the names of each state's pair of overrides.
+macro_rules! parameters {
+    ($($state:literal: $latency:ident $residency:ident,)*) => {
         fn parameter(tunable: Tunable) -> u32 {
             match tunable {
-                Tunable::PollingBias => module_parameters::polling_bias.value(),
-                Tunable::LatencyWeight => module_parameters::latency_weight.value(),
-                Tunable::LatencyMultiplier => module_parameters::latency_multiplier.value(),
-                Tunable::IoBoost => module_parameters::io_boost.value(),
-                $(Tunable::LatencyUs($state) => module_parameters::$latency.value(),
-                Tunable::ResidencyUs($state) => module_parameters::$residency.value(),)*
+                Tunable::PollingBias => parameter!(
+                    polling_bias, 0, "1: leave polling whenever the next timer is far enough away"
+                ),
+                Tunable::LatencyWeight => parameter!(
+                    latency_weight,
+                    Tunable::LatencyWeight.initial(),
+                    "The weight of wake-up latency against energy, in percent"
+                ),
+                Tunable::LatencyMultiplier => parameter!(
+                    latency_multiplier,
+                    0,
+                    "N: exit latency is at most 1/N of the mean idle time (0: off)"
+                ),
+                Tunable::IoBoost => parameter!(
+                    io_boost, 0, "1: stay shallower during a run of early wake-ups"
+                ),
+                $(Tunable::LatencyUs($state) => parameter!(
+                    $latency, 0, "This state's exit latency (0: the driver's)"
+                ),
+                Tunable::ResidencyUs($state) => parameter!(
+                    $residency, 0, "This state's target residency (0: the driver's, or 10 latencies)"
+                ),)*
                 Tunable::LatencyUs(_) | Tunable::ResidencyUs(_) => 0,
             }
         }
     };
 }
 
-rmenu_module! {
+parameters! {
     0: state0_latency_us state0_residency_us,
     1: state1_latency_us state1_residency_us,
     2: state2_latency_us state2_residency_us,

@@ -57,6 +57,13 @@ takes_parameters() {
 	rmmod rmenu && is "$values" "1 10000 10000 1000 1 100000 1000000"
 }
 
+# modprobe puts its own arguments after those of modprobe.d.
+takes_the_last_value() {
+	load rmenu latency_weight=450 io_boost=1 latency_weight=0x10 || return
+	values=$(cd "$RMENU" && cat latency_weight io_boost | xargs)
+	rmmod rmenu && is "$values" "16 1"
+}
+
 # BusyBox and kmod word EINVAL differently.
 refuses_parameters() {
 	for parameter; do
@@ -75,7 +82,7 @@ sleeps_deeply() {
 	[ "$(cat "$CPU"/cpu1/cpuidle/state[1-9]/usage)" != "$before" ]
 }
 
-begin 14
+begin 15
 on_exit "unload timer_governor"
 # The governor that the kernel falls back to need not be the one that the user had chosen.
 use_rmenu && unload rmenu
@@ -91,9 +98,11 @@ check "unloading while not selected keeps the user's governor" keeps_another_cho
 use_governor "$default"
 check "rmmod is refused while a file is open, and works after" stays_while_open
 check "parameters reach debugfs, up to their limits" takes_parameters
+check "of a parameter given twice, the last value counts" takes_the_last_value
 check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \
 	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001
-check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1
+check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1 \
+	io_boost io_boost=
 check "the sample governor loads, and does not take over" loads_without_taking_over timer_governor timer
 check "the sample governor runs" sample_runs
 check "the sample governor unloads while selected" falls_back timer_governor timer
