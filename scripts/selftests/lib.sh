@@ -36,7 +36,8 @@ load() {
 	for file in "$HERE/$module.ko" "/$module.ko"; do
 		[ ! -e "$file" ] || { insmod "$file" "$@"; return; }
 	done
-	modprobe "$module" "$@"
+	# Not modprobe: the tests expect the defaults, whatever modprobe.d says.
+	insmod "$(modinfo -n "$module")" "$@"
 }
 
 unload() {
