@@ -3,11 +3,11 @@
 //! rmenu's debugfs files. They may be gone at any moment, but one that has opened must work.
 
 use crate::{
-    machine,
+    machine::{self, Removal},
     progress::{Deed, Progress},
     worker::Worker,
 };
-use anyhow::{bail, ensure, Context, Result};
+use anyhow::{ensure, Context, Result};
 use nix::errno::Errno;
 use rmenu_policy::{Report, Tunable};
 use std::{
@@ -105,9 +105,12 @@ pub fn write_controls(worker: &mut Worker) -> Result<()> {
         worker.did(Deed::Tuning);
 
         let rubbish = worker.pick(&RUBBISH);
-        if file.write(rubbish).is_ok() {
-            bail!("{name} took '{:.30}'", rubbish.escape_ascii().to_string());
-        }
+        let answer = file.write(rubbish).map_err(|error| error.kind());
+        ensure!(
+            answer == Err(io::ErrorKind::InvalidInput),
+            "{name} answered {answer:?} to '{:.30}'",
+            rubbish.escape_ascii().to_string()
+        );
         worker.did(Deed::Rubbish);
         Ok(())
     })
@@ -123,10 +126,13 @@ pub fn hold_open(worker: &mut Worker) -> Result<()> {
         ];
         let name = worker.pick(&names);
         if let Some(file) = open_to_read(name)? {
-            ensure!(!machine::unload("rmenu")?, "{name} did not pin the module");
+            let removal = machine::try_unload("rmenu")?;
+            ensure!(removal != Removal::Done, "{name} did not pin the module");
             let text = io::read_to_string(file).with_context(|| format!("cannot read {name}"))?;
             ensure!(!text.is_empty(), "{name} was empty after rmmod");
-            worker.did(Deed::Hold);
+            worker
+                .progress
+                .add(Deed::Hold, (removal == Removal::Pinned).into());
         }
         Ok(())
     })

@@ -7,12 +7,12 @@
 
 use crate::{
     files,
-    machine::{self, SYSFS},
+    machine::{self, MOMENT, SYSFS},
     progress::{Deed, Progress},
     worker::Worker,
 };
 use anyhow::{Context, Result};
-use std::{fs, io, thread, time::Duration};
+use std::{fs, io, thread};
 
 const PARAMETERS: [&str; 5] = [
     "",
@@ -21,8 +21,6 @@ const PARAMETERS: [&str; 5] = [
     "latency_multiplier=10",
     "state1_latency_us=50",
 ];
-
-const MOMENT: Duration = Duration::from_millis(10);
 
 fn current() -> Result<String> {
     let name = fs::read_to_string(format!("{SYSFS}/cpuidle/current_governor"))?;
@@ -53,9 +51,7 @@ pub fn cycle(worker: &mut Worker) -> Result<()> {
         let running = worker.wait_until(|p| p.count(Deed::Switch) >= p.switches_due(number));
         select("rmenu").context("cannot select rmenu")?;
         let governing = let_it_run(worker.progress)? && current()? == "rmenu";
-        while !machine::unload("rmenu")? {
-            thread::sleep(MOMENT);
-        }
+        machine::unload("rmenu")?;
         worker.did(Deed::Cycle);
         worker.progress.add(Deed::UnloadInUse, governing.into());
         if !running {

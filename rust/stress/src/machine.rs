@@ -2,18 +2,25 @@
 
 //! The guest: its CPUs and its modules.
 
-use anyhow::{Context, Result};
+use anyhow::{ensure, Context, Result};
 use nix::{
     errno::Errno,
     kmod::{self, DeleteModuleFlags, ModuleInitFlags},
 };
-use std::{ffi::CString, fs::File, path::Path};
+use std::{
+    ffi::CString,
+    fs::File,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
 
 pub const SYSFS: &str = "/sys/devices/system/cpu";
 pub const CPUS: [usize; 4] = [0, 1, 2, 3];
 /// CPU 0 stays online.
 pub const REMOVABLE_CPUS: [usize; 3] = [1, 2, 3];
 pub const TEST_DRIVER: &str = "idle_testdrv";
+pub const MOMENT: Duration = Duration::from_millis(10);
 
 pub fn has_test_driver() -> bool {
     Path::new("/sys/module").join(TEST_DRIVER).exists()
@@ -26,11 +33,28 @@ pub fn load(module: &str, parameters: &str) -> Result<()> {
         .with_context(failed)
 }
 
-/// Returns false if the module is pinned, or still loading.
-pub fn unload(module: &str) -> Result<bool> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Removal {
+    Done,
+    Pinned,
+    StillLoading,
+}
+
+pub fn try_unload(module: &str) -> Result<Removal> {
     match kmod::delete_module(&CString::new(module)?, DeleteModuleFlags::O_NONBLOCK) {
-        Ok(()) => Ok(true),
-        Err(Errno::EWOULDBLOCK | Errno::EBUSY) => Ok(false),
+        Ok(()) => Ok(Removal::Done),
+        Err(Errno::EWOULDBLOCK) => Ok(Removal::Pinned),
+        Err(Errno::EBUSY) => Ok(Removal::StillLoading),
         Err(error) => Err(error).with_context(|| format!("cannot unload {module}")),
     }
+}
+
+/// Waits for the other stressors to close the module's files.
+pub fn unload(module: &str) -> Result<()> {
+    let start = Instant::now();
+    while try_unload(module)? != Removal::Done {
+        ensure!(start.elapsed().as_secs() < 120, "{module} stays pinned");
+        thread::sleep(MOMENT);
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ mod progress;
 mod wakeups;
 mod worker;
 
-use anyhow::{Context, Result};
+use anyhow::{ensure, Context, Result};
 use clap::{value_parser, Parser};
 use progress::{Deed, Progress};
 use rand::{rngs::SmallRng, SeedableRng};
@@ -67,7 +67,7 @@ fn main() -> Result<()> {
     }
 
     let progress = &Progress::new(args.cycles, args.switches, swaps_drivers);
-    let outcome = thread::scope(|scope| {
+    let errors: Vec<_> = thread::scope(|scope| {
         // Each has a sequence of its own, the same in every run.
         let threads: Vec<_> = (0..)
             .zip(stressors)
@@ -79,15 +79,19 @@ fn main() -> Result<()> {
         // A stressor ends early only when it has failed.
         watch(progress, || threads.iter().any(|t| t.is_finished()));
         progress.stop();
-        threads
+        let outcomes = threads
             .into_iter()
-            .try_for_each(|thread| thread.join().ok().context("a stressor panicked")?)
+            .map(|thread| thread.join().ok().context("a stressor panicked")?);
+        outcomes.filter_map(Result::err).collect()
     });
 
     for (deed, least) in progress.goals() {
         println!("{} {least} {}", progress.count(deed), deed.description());
     }
-    outcome
+    // One wrong answer may upset other stressors, and any of the errors may be the first.
+    errors.iter().for_each(|error| eprintln!("# {error:#}"));
+    ensure!(errors.is_empty(), "{} stressors failed", errors.len());
+    Ok(())
 }
 
 /// Reports every minute, and returns when there is nothing more to wait for.

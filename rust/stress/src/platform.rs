@@ -7,7 +7,7 @@ use crate::{
     progress::Deed,
     worker::Worker,
 };
-use anyhow::{ensure, Context, Result};
+use anyhow::{Context, Result};
 use rmenu_policy::MAX_STATES;
 use rmenu_replay::table::Table;
 use std::{fs, io::Write, path::Path, thread, time::Duration};
@@ -82,7 +82,7 @@ pub fn swap_drivers(worker: &mut Worker) -> Result<()> {
         rejects = !rejects;
         let quirk = if rejects { "reject_every=3" } else { &slow };
         let parameters = format!("table={} {quirk}", worker.pick(&tables));
-        ensure!(machine::unload(TEST_DRIVER)?, "the driver is pinned");
+        machine::unload(TEST_DRIVER)?;
         machine::load(TEST_DRIVER, &parameters)?;
         worker.did(Deed::Driver);
         Ok(())

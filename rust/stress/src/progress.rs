@@ -26,7 +26,7 @@ macro_rules! deeds {
 
 deeds! {
     Cycle: "cycles of load, select and unload",
-    UnloadInUse: "unloads of rmenu as it governed",
+    UnloadInUse: "unloads begun as rmenu governed",
     Switch: "switches of governor",
     SwitchToRmenu: "of them to rmenu",
     Sleep: "sleeps under rmenu",

@@ -74,13 +74,14 @@ pub fn by_pipe(worker: &mut Worker) -> Result<()> {
             Ok(())
         });
         let (mut sent, mut cpu) = (0, 0);
-        keep_waking(worker, &[0], move |worker| {
+        let waker = keep_waking(worker, &[0], move |worker| {
             if sent % BATCH == 0 {
                 cpu = worker.pick(&REMOVABLE_CPUS).try_into()?;
             }
             sent += 1;
             Ok(writer.write_all(&[cpu])?)
-        })?;
-        wakee.join().ok().context("the wakee panicked")?
+        });
+        // The waker fails whenever the wakee has, so the wakee's error comes first.
+        wakee.join().ok().context("the wakee panicked")?.and(waker)
     })
 }
