@@ -48,6 +48,7 @@ fn let_it_run(progress: &Progress) -> Result<bool> {
 pub fn cycle(worker: &mut Worker) -> Result<()> {
     for number in 1.. {
         machine::load("rmenu", worker.pick(&PARAMETERS))?;
+        worker.did(Deed::Load);
         let running = worker.wait_until(|p| p.count(Deed::Switch) >= p.switches_due(number));
         select("rmenu").context("cannot select rmenu")?;
         let governing = let_it_run(worker.progress)? && current()? == "rmenu";
@@ -61,8 +62,9 @@ pub fn cycle(worker: &mut Worker) -> Result<()> {
     Ok(())
 }
 
+/// A cycle's switches wait for its load, or fast ones would be over before rmenu is there.
 fn may_switch(progress: &Progress) -> bool {
-    let cycle = progress.count(Deed::Cycle) + 1;
+    let cycle = progress.count(Deed::Load);
     progress.count(Deed::Switch) < progress.switches_due(cycle) + cycle % 2 * 4
 }
 

@@ -25,6 +25,7 @@ macro_rules! deeds {
 }
 
 deeds! {
+    Load: "loads of rmenu",
     Cycle: "cycles of load, select and unload",
     UnloadInUse: "unloads begun as rmenu governed",
     Switch: "switches of governor",
@@ -73,7 +74,7 @@ impl Progress {
 
     fn least(&self, deed: Deed) -> u64 {
         match deed {
-            Deed::Cycle => self.cycles,
+            Deed::Load | Deed::Cycle => self.cycles,
             Deed::UnloadInUse => self.cycles.div_ceil(4),
             Deed::Switch => self.switches,
             Deed::SwitchToRmenu => self.switches / 10,
