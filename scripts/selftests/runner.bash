@@ -3,14 +3,8 @@
 # Runs tests in guests, and joins their results into one KTAP document. Whatever is not a plain
 # pass is "not ok": a skip, a missing result, a changed machine, a kernel fault or a hang.
 
-results=0 failed=0
-
-# result ok|"not ok" TEXT
-result() {
-	results=$((results + 1))
-	[ "$1" = ok ] || failed=$((failed + 1))
-	echo "$1 $results $2"
-}
+# shellcheck source=scripts/lib/ktap.sh
+. "$ROOT/scripts/lib/ktap.sh"
 
 # boot LABEL [VM OPTION]... -- TEST...: each TEST is a path under scripts/, and its arguments.
 boot() {
