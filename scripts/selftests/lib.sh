@@ -55,6 +55,11 @@ use_table() {
 	unload idle_testdrv && load idle_testdrv "table=$name" "$@"
 }
 
+# Lends a machine that has no idle driver the power10 table, until the test ends.
+with_a_driver() {
+	has_driver || { on_exit "unload idle_testdrv" && use_table power10; }
+}
+
 use_governor() {
 	echo "$1" >$GOVERNOR
 }
@@ -90,10 +95,7 @@ prepare() {
 	[ "${1:-}" != testdrv ] || ! has_driver || skip_all "needs the test driver; boot x86 with idle=halt"
 
 	on_exit "use_governor $(cat $GOVERNOR)"
-	if ! has_driver; then
-		on_exit "unload idle_testdrv"
-		use_table power10 || skip_all "no idle driver"
-	fi
+	with_a_driver || skip_all "no idle driver"
 	on_exit "unload rmenu"
 }
 
@@ -193,6 +195,15 @@ governs() {
 
 has_slept() {
 	taskset -c "$1" sleep 0.02 && [ "$(total stats usage "$1")" -gt 0 ]
+}
+
+# sleeps_deeply CPU: it enters a state beyond the first. By sysfs, so under any governor.
+sleeps_deeply() {
+	before=$(deep_entries "$1") && taskset -c "$1" sleep 0.05 && [ "$(deep_entries "$1")" -gt "$before" ]
+}
+
+deep_entries() {
+	awk '{ sum += $1 } END { printf "%.0f\n", sum }' "$CPU/cpu$1"/cpuidle/state[1-9]/usage
 }
 
 # eventually COMMAND...: tries for ten seconds or more.

@@ -73,13 +73,7 @@ refuses_parameters() {
 }
 
 sample_runs() {
-	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply
-}
-
-sleeps_deeply() {
-	before=$(cat "$CPU"/cpu1/cpuidle/state[1-9]/usage)
-	taskset -c 1 sleep 0.05
-	[ "$(cat "$CPU"/cpu1/cpuidle/state[1-9]/usage)" != "$before" ]
+	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply 1
 }
 
 begin 15

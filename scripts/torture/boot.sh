@@ -6,22 +6,11 @@
 # shellcheck source=scripts/selftests/lib.sh
 . "$(dirname "$0")/../selftests/lib.sh"
 
-with_a_driver() {
-	has_driver || { on_exit "unload idle_testdrv" && use_table power10; }
-}
-
 # cycles [COMMAND...]: loads, selects, runs COMMAND and unloads.
 cycles() {
 	default=$(cat "$GOVERNOR")
 	use_rmenu && is "$(cat "$GOVERNOR")" rmenu && "$@" && rmmod rmenu &&
 		is "$(cat "$GOVERNOR")" "$default"
-}
-
-# sleeps_deeply CPU: by sysfs, which every variant has.
-sleeps_deeply() {
-	usage=$CPU/cpu$1/cpuidle/state1/usage
-	before=$(cat "$usage")
-	taskset -c "$1" sleep 0.05 && [ "$(cat "$usage")" -gt "$before" ]
 }
 
 # runs_on CPU...
