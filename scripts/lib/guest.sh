@@ -77,11 +77,29 @@ build_modules() {
 	echo "$out"
 }
 
+# A new checkout starts from the first one's compiled dependencies. One directory for both would
+# not do: cargo goes by file times, and would take one checkout's crates for the other's.
+copy_dependencies() {
+	local first=$CACHE/checkout/first-cargo
+	if [ -d "$first" ]; then
+		cp -a "$first/." "$1"
+		find "$1" -path '*/.fingerprint/rmenu*' -delete
+	else
+		ln -sfn "$1" "$first"
+	fi
+}
+
+# Prints the directory that cargo builds this checkout in.
+cargo_target() {
+	once "$(checkout_cache)/cargo" copy_dependencies
+	echo "$(checkout_cache)/cargo"
+}
+
 # host_cargo COMMAND ARGS...: cargo on the whole workspace, with menu and teo built in.
 host_cargo() {
 	local source
 	source=$(source_tree)
-	RMENU_KERNEL_SOURCE=$source CARGO_TARGET_DIR=$(checkout_cache)/cargo \
+	RMENU_KERNEL_SOURCE=$source CARGO_TARGET_DIR=$(cargo_target) \
 		cargo "$1" --locked --manifest-path "$ROOT/rust/Cargo.toml" "${@:2}"
 }
 
@@ -93,7 +111,7 @@ build_rmenuctl() {
 build_program() {
 	local arch=$1 package=$2 target=${1/ppc64le/powerpc64le}-unknown-linux-gnu out std version source
 	local flags=(-Ctarget-feature=+crt-static)
-	out=$(checkout_cache)/cargo
+	out=$(cargo_target)
 	source=$(source_tree)
 	if [ "$arch" = ppc64le ]; then
 		install_packages gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
