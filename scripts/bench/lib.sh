@@ -8,9 +8,9 @@ setup_toolchain
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# judge PART ARGS...: runs rmenu-bench, which turns results into tables.
+# judge PART ARGS...: runs rmenu-xtask, which turns results into tables.
 judge() {
 	local binary
-	binary=$(build_program "$(uname -m)" rmenu-bench)
+	binary=$(build_program "$(uname -m)" rmenu-xtask)
 	"$binary" "$@"
 }
