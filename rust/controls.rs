@@ -5,8 +5,8 @@
 #![forbid(unsafe_code)]
 
 use crate::policy::{
+    Param, //
     Settings,
-    Tunable, //
 };
 use core::sync::atomic::{
     AtomicU32,
@@ -23,7 +23,7 @@ use kernel::{
 };
 
 pub(crate) struct Controls {
-    values: [AtomicU32; Tunable::COUNT],
+    values: [AtomicU32; Param::COUNT],
     /// Each CPU's own `latency_weight`.
     weights: KVVec<AtomicU32>,
     /// Changes after every write. It is all that an idle CPU reads until then.
@@ -35,7 +35,7 @@ pub(crate) struct Controls {
 impl Controls {
     pub(crate) fn new(settings: &Settings, cpus: usize) -> Result<Self> {
         let mut controls = Self {
-            values: [const { AtomicU32::new(0) }; Tunable::COUNT],
+            values: [const { AtomicU32::new(0) }; Param::COUNT],
             weights: KVVec::with_capacity(cpus, GFP_KERNEL)?,
             generation: AtomicU32::new(0),
             writer: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
@@ -43,29 +43,29 @@ impl Controls {
         for _ in 0..cpus {
             controls.weights.push(AtomicU32::new(0), GFP_KERNEL)?;
         }
-        Tunable::all()
-            .try_for_each(|tunable| controls.set(tunable, None, settings.get(tunable)))?;
+        Param::all()
+            .try_for_each(|tunable| controls.set(tunable, None, settings.value(tunable)))?;
         Ok(controls)
     }
 
     /// Only `latency_weight` differs between CPUs.
-    fn slot(&self, tunable: Tunable, cpu: Option<usize>) -> Option<&AtomicU32> {
+    fn slot(&self, tunable: Param, cpu: Option<usize>) -> Option<&AtomicU32> {
         match (tunable, cpu) {
-            (Tunable::LatencyWeight, Some(cpu)) => self.weights.get(cpu),
+            (Param::LatencyWeight, Some(cpu)) => self.weights.get(cpu),
             _ => self.values.get(tunable.position()),
         }
     }
 
-    pub(crate) fn get(&self, tunable: Tunable, cpu: Option<usize>) -> u32 {
+    pub(crate) fn get(&self, tunable: Param, cpu: Option<usize>) -> u32 {
         self.slot(tunable, cpu).map_or(0, |slot| slot.load(Relaxed))
     }
 
     /// Sets a value for one CPU or for all. One that is out of range changes nothing.
-    pub(crate) fn set(&self, tunable: Tunable, cpu: Option<usize>, value: u32) -> Result {
+    pub(crate) fn set(&self, tunable: Param, cpu: Option<usize>, value: u32) -> Result {
         let slot = self.slot(tunable, cpu).filter(|_| value <= tunable.max());
         let _writer = self.writer.lock();
         slot.ok_or(EINVAL)?.store(value, Relaxed);
-        if (tunable, cpu) == (Tunable::LatencyWeight, None) {
+        if (tunable, cpu) == (Param::LatencyWeight, None) {
             self.weights
                 .iter()
                 .for_each(|slot| slot.store(value, Relaxed));
@@ -82,7 +82,7 @@ impl Controls {
     /// One CPU's settings, and a generation that they are at least as new as.
     pub(crate) fn snapshot(&self, cpu: usize) -> (Settings, u32) {
         let generation = self.generation.load(Acquire);
-        let settings = Settings::from_fn(|tunable| self.get(tunable, Some(cpu)));
+        let settings = Settings::from_params(|tunable| self.get(tunable, Some(cpu)));
         (settings, generation)
     }
 }

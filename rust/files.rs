@@ -12,8 +12,8 @@ use crate::{
     governor::Rmenu,
     policy::{
         Counters,
+        Param, //
         Report,
-        Tunable, //
     },
     RmenuModule,
 };
@@ -29,7 +29,7 @@ enum Kind {
     Report(Report),
     Reset,
     /// For one CPU, or for all.
-    Tunable(Tunable, Option<usize>),
+    Param(Param, Option<usize>),
 }
 
 pub(crate) struct File {
@@ -44,7 +44,7 @@ impl debugfs::File for File {
         match self.kind {
             Kind::Report(_) => 0o444,
             Kind::Reset => 0o200,
-            Kind::Tunable(..) => 0o644,
+            Kind::Param(..) => 0o644,
         }
     }
 
@@ -52,7 +52,7 @@ impl debugfs::File for File {
         match self.kind {
             Kind::Report(report) => report.write(out, self.rmenu.counters.iter()),
             Kind::Reset => Ok(()),
-            Kind::Tunable(tunable, cpu) => {
+            Kind::Param(tunable, cpu) => {
                 writeln!(out, "{}", self.rmenu.controls.get(tunable, cpu))
             }
         }
@@ -65,7 +65,7 @@ impl debugfs::File for File {
                 self.rmenu.counters.iter().for_each(Counters::reset);
                 Ok(())
             }
-            Kind::Tunable(tunable, cpu) => {
+            Kind::Param(tunable, cpu) => {
                 let value = core::str::from_utf8(text.trim_ascii())?
                     .parse()
                     .map_err(|_| EINVAL)?;
@@ -75,7 +75,7 @@ impl debugfs::File for File {
     }
 }
 
-pub(crate) fn name(tunable: Tunable) -> Result<CString> {
+pub(crate) fn name(tunable: Param) -> Result<CString> {
     CString::try_from_fmt(format_args!("{tunable}"))
 }
 
@@ -87,11 +87,11 @@ pub(crate) fn entries(rmenu: &Arc<Rmenu>) -> Result<KVVec<Entry<File>>> {
     for report in Report::ALL {
         add(Kind::Report(report))?;
     }
-    for tunable in Tunable::all() {
-        add(Kind::Tunable(tunable, None))?;
+    for tunable in Param::all() {
+        add(Kind::Param(tunable, None))?;
     }
     for cpu in 0..rmenu.counters.len() {
-        add(Kind::Tunable(Tunable::LatencyWeight, Some(cpu)))?;
+        add(Kind::Param(Param::LatencyWeight, Some(cpu)))?;
     }
     Ok(entries)
 }
@@ -100,7 +100,7 @@ fn entry(rmenu: &Arc<Rmenu>, kind: Kind) -> Result<Entry<File>> {
     let (name, cpu) = match kind {
         Kind::Report(report) => (CString::try_from_fmt(fmt!("{}", report.name()))?, None),
         Kind::Reset => (c"reset".to_cstring()?, None),
-        Kind::Tunable(tunable, cpu) => (name(tunable)?, cpu),
+        Kind::Param(tunable, cpu) => (name(tunable)?, cpu),
     };
     let directory = cpu.map(|cpu| CString::try_from_fmt(fmt!("cpu{cpu}")));
     Ok(Entry {

@@ -172,13 +172,13 @@ impl cpuidle::Governor for Rmenu {
 #[cold]
 #[inline(never)]
 fn trace(policy: &Policy, decision: Decision) {
-    let explanation = policy.explain(&decision);
+    let rationale = policy.rationale(&decision);
     tracepoint::emit(&tracepoint::Select {
-        predicted_ns: explanation.predicted_ns,
+        predicted_ns: rationale.predicted_ns,
         timer_ns: decision.timer_ns,
         state: decision.state as u8,
         stop_tick: decision.stop_tick,
-        reason: explanation.reason as u8,
+        reason: rationale.rule as u8,
     });
 }
 

@@ -25,8 +25,8 @@ use kernel::{
 };
 use parameter::parameter;
 use policy::{
+    Param, //
     Settings,
-    Tunable, //
 };
 
 module! {
@@ -39,31 +39,31 @@ module! {
 /// Declares a parameter for each tunable, given the names of each state's pair of overrides.
 macro_rules! parameters {
     ($($state:literal: $latency:ident $residency:ident,)*) => {
-        fn parameter(tunable: Tunable) -> u32 {
+        fn parameter(tunable: Param) -> u32 {
             match tunable {
-                Tunable::PollingBias => parameter!(
+                Param::PollingBias => parameter!(
                     polling_bias, 0, "1: leave polling whenever the next timer is far enough away"
                 ),
-                Tunable::LatencyWeight => parameter!(
+                Param::LatencyWeight => parameter!(
                     latency_weight,
-                    Tunable::LatencyWeight.initial(),
+                    Param::LatencyWeight.initial(),
                     "The weight of wake-up latency against energy, in percent"
                 ),
-                Tunable::LatencyMultiplier => parameter!(
+                Param::LatencyMultiplier => parameter!(
                     latency_multiplier,
                     0,
                     "N: exit latency is at most 1/N of the mean idle time (0: off)"
                 ),
-                Tunable::IoBoost => parameter!(
+                Param::IoBoost => parameter!(
                     io_boost, 0, "1: stay shallower during a run of early wake-ups"
                 ),
-                $(Tunable::LatencyUs($state) => parameter!(
+                $(Param::LatencyUs($state) => parameter!(
                     $latency, 0, "This state's exit latency (0: the driver's)"
                 ),
-                Tunable::ResidencyUs($state) => parameter!(
+                Param::ResidencyUs($state) => parameter!(
                     $residency, 0, "This state's target residency (0: the driver's, or 10 latencies)"
                 ),)*
-                Tunable::LatencyUs(_) | Tunable::ResidencyUs(_) => 0,
+                Param::LatencyUs(_) | Param::ResidencyUs(_) => 0,
             }
         }
     };
@@ -89,11 +89,11 @@ struct RmenuModule {
 
 impl kernel::Module for RmenuModule {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        if let Some(bad) = Tunable::all().find(|&tunable| parameter(tunable) > tunable.max()) {
+        if let Some(bad) = Param::all().find(|&tunable| parameter(tunable) > tunable.max()) {
             pr_err!("{} must be from 0 to {}\n", &*files::name(bad)?, bad.max());
             return Err(EINVAL);
         }
-        let rmenu = Arc::new(Rmenu::new(&Settings::from_fn(parameter))?, GFP_KERNEL)?;
+        let rmenu = Arc::new(Rmenu::new(&Settings::from_params(parameter))?, GFP_KERNEL)?;
         let entries = files::entries(&rmenu)?;
         let registration = cpuidle::Registration::new(rmenu).inspect_err(|&error| {
             if error == ENODEV {

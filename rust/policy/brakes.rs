@@ -4,7 +4,7 @@
 
 use super::period::Period;
 use super::states::{StateSet, States};
-use super::{Reason, MAX_STATES};
+use super::{Rule, MAX_STATES};
 
 /// How long the I/O boost outlasts the latest early wake-up.
 const BOOST_HOLD_NS: u64 = 3_000_000;
@@ -73,12 +73,12 @@ pub(super) struct Hold {
 
 impl Hold {
     /// A shallower one of `fitting` than `state`, if any rule asks for it, and the strictest rule.
-    pub(super) fn apply(self, fitting: StateSet, state: usize) -> Option<(usize, Reason)> {
+    pub(super) fn apply(self, fitting: StateSet, state: usize) -> Option<(usize, Rule)> {
         let so_far = fitting & StateSet::up_to(state);
         let rules = [
-            (so_far.narrow(self.permitted), Reason::LatencyMultiplier),
-            (so_far.shallower_by(self.boost_steps), Reason::IoBoost),
-            (so_far.shallower_by(self.rejection_steps), Reason::Rejected),
+            (so_far.narrow(self.permitted), Rule::LatencyMultiplier),
+            (so_far.shallower_by(self.boost_steps), Rule::IoBoost),
+            (so_far.shallower_by(self.rejection_steps), Rule::Rejected),
         ];
         let rulings = rules
             .into_iter()

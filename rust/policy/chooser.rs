@@ -5,7 +5,7 @@
 use super::brakes::Hold;
 use super::costs::Costs;
 use super::states::{StateSet, States, CHEAP_RESIDENCY_NS};
-use super::{Bins, Decision, Explanation, Forecast, Reason, SleepLength, State};
+use super::{Bins, Decision, Forecast, Rationale, Rule, SleepLength, State};
 
 /// The timer goes unasked only if a sleep long enough to need it is less likely than this.
 const SKIP_TIMER_UNDER: u32 = Forecast::CERTAIN / 10;
@@ -14,13 +14,13 @@ const SKIP_TIMER_UNDER: u32 = Forecast::CERTAIN / 10;
 const STOP_TICK_OVER: u32 = Forecast::CERTAIN / 20;
 
 /// Another state than the one that was chosen so far, and why; or `None` to let that stand.
-type Ruling = Option<(usize, Reason)>;
+type Ruling = Option<(usize, Rule)>;
 
 /// What is known about a sleep, once the timer has been asked for.
 pub(super) struct Situation {
     pub(super) forecast: Forecast,
     /// What to say if no rule overrides it.
-    pub(super) reason: Reason,
+    pub(super) reason: Rule,
     pub(super) sleep: SleepLength,
     pub(super) tick_stopped: bool,
     /// How much longer the CPU may poll in this sleep.
@@ -121,7 +121,7 @@ impl Chooser {
         if self.polls(state) {
             let biased = self.biased_from(state, situation.sleep.timer_ns);
             if self.polling_bias && held.is_none() {
-                overrule(biased.map(|state| (state, Reason::PollingBias)));
+                overrule(biased.map(|state| (state, Rule::PollingBias)));
             }
             decision.bias_fixed = biased.is_some() && !self.polling_bias;
         } else if !situation.tick_stopped
@@ -164,7 +164,7 @@ impl Chooser {
             .outlasts(&self.bins, situation.poll_budget_ns);
         let poll =
             self.may_poll() && situation.poll_budget_ns != 0 && outlasts < Forecast::CERTAIN / 2;
-        Some((if poll { 0 } else { resting }, Reason::TickStopped))
+        Some((if poll { 0 } else { resting }, Rule::TickStopped))
     }
 
     #[cold]
@@ -198,10 +198,10 @@ impl Chooser {
         }
         let physical = fitting & StateSet::up_to(state) & self.states.matching(|s| !s.polling);
         let shallower = physical.narrow(self.states.matching(pays_off)).deepest();
-        (shallower != state).then_some((shallower, Reason::TickNear))
+        (shallower != state).then_some((shallower, Rule::TickNear))
     }
 
-    pub(super) fn explain(&self, decision: &Decision) -> Explanation {
+    pub(super) fn explain(&self, decision: &Decision) -> Rationale {
         let bin = decision.forecast.median_bin();
         let timer_ns = decision.timer_ns.unwrap_or(u64::MAX);
         let at_timer = decision.timer_ns.is_some() && self.bins.find(timer_ns) == bin;
@@ -212,27 +212,27 @@ impl Chooser {
             .states
             .matching(|s| s.target_residency_ns <= predicted_ns);
         let reason = match decision.rule {
-            Reason::Forecast | Reason::Overdue
+            Rule::Forecast | Rule::Overdue
                 if !(deeper & called_for & self.states.too_slow).is_empty() =>
             {
-                Reason::LatencyLimit
+                Rule::LatencyLimit
             }
-            Reason::Forecast
+            Rule::Forecast
                 if at_timer
                     && self.states.before(timer_ns).deepest() == decision.state
                     && !(deeper & self.states.allowed).is_empty() =>
             {
-                Reason::Timer
+                Rule::Timer
             }
             rule => rule,
         };
-        Explanation {
-            predicted_ns: if reason == Reason::Timer {
+        Rationale {
+            predicted_ns: if reason == Rule::Timer {
                 timer_ns
             } else {
                 predicted_ns
             },
-            reason,
+            rule: reason,
         }
     }
 }

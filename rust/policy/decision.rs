@@ -6,7 +6,8 @@ use super::Forecast;
 
 /// What settled a choice. The numbers are those of the tracepoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
+#[non_exhaustive]
+pub enum Rule {
     /// The state had the least expected cost.
     Forecast = 0,
     /// No deeper state pays off before the next timer.
@@ -29,7 +30,21 @@ pub enum Reason {
     Rejected = 9,
 }
 
-impl Reason {
+impl Rule {
+    /// Every one, in the order of their numbers.
+    pub const ALL: &[Self] = &[
+        Self::Forecast,
+        Self::Timer,
+        Self::LatencyLimit,
+        Self::TickNear,
+        Self::TickStopped,
+        Self::Overdue,
+        Self::PollingBias,
+        Self::IoBoost,
+        Self::LatencyMultiplier,
+        Self::Rejected,
+    ];
+
     /// The word for it in the tracepoint and in `rmenuctl explain`.
     pub fn name(self) -> &'static str {
         match self {
@@ -61,17 +76,18 @@ pub struct Decision {
     /// Whether it polls where `polling_bias` would not have. If the timer went unasked, this goes
     /// by the latest answer.
     pub bias_fixed: bool,
-    /// The rule that overrode the forecast, if any. [`Explanation`] has the full reason.
-    pub(super) rule: Reason,
+    /// The rule that overrode the forecast, if any. [`Rationale`] has the full reason.
+    pub(super) rule: Rule,
 }
 
 /// A [`Decision`] for people to read. It is worked out only when somebody looks.
 #[derive(Clone, Copy, Debug)]
-pub struct Explanation {
+#[non_exhaustive]
+pub struct Rationale {
     /// The middle of the forecast.
     pub predicted_ns: u64,
     /// What settled the choice.
-    pub reason: Reason,
+    pub rule: Rule,
 }
 
 /// An idle period that has ended.

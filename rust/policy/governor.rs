@@ -7,8 +7,7 @@ use super::chooser::{Chooser, Situation};
 use super::period::{Period, Phase};
 use super::predictor::Predictor;
 use super::{
-    Bins, Cpu, Decision, Explanation, Outcome, Reason, Settings, SleepLength, State, Tunable,
-    Wakeup,
+    Bins, Cpu, Decision, Outcome, Param, Rationale, Rule, Settings, SleepLength, State, Wakeup,
 };
 
 /// After this many short sleeps in a row, the policy tries to do without the timer.
@@ -65,13 +64,13 @@ impl Policy {
 
     /// Takes new settings. What was learnt is kept, unless an override moves the bins.
     pub fn configure(&mut self, states: &[State], tick_ns: u64, settings: &Settings) {
-        let is_on = |tunable: Tunable| settings.get(tunable) != 0;
+        let is_on = |tunable: Param| settings.value(tunable) != 0;
         self.chooser.states.configure(states, tick_ns, settings);
-        self.chooser.latency_weight = settings.get(Tunable::LatencyWeight);
-        self.chooser.polling_bias = is_on(Tunable::PollingBias);
+        self.chooser.latency_weight = settings.value(Param::LatencyWeight);
+        self.chooser.polling_bias = is_on(Param::PollingBias);
         (self.brakes).configure(
-            settings.get(Tunable::LatencyMultiplier),
-            is_on(Tunable::IoBoost),
+            settings.value(Param::LatencyMultiplier),
+            is_on(Param::IoBoost),
         );
         (self.period.phase, self.calm, self.streak) = (Phase::Blank, 0, 0);
 
@@ -93,7 +92,7 @@ impl Policy {
     }
 
     /// Says why. `decision` must be the latest one.
-    pub fn explain(&self, decision: &Decision) -> Explanation {
+    pub fn rationale(&self, decision: &Decision) -> Rationale {
         self.chooser.explain(decision)
     }
 
@@ -181,7 +180,7 @@ impl Policy {
         let timer_bin = bins.find(sleep.timer_ns);
         let (forecast, reason) = if is_new {
             let timer = Some((sleep.timer_ns, timer_bin));
-            (self.predictor.predict(timer), Reason::Forecast)
+            (self.predictor.predict(timer), Rule::Forecast)
         } else {
             self.period.remainder(bins, states.tick_ns)
         };
@@ -269,7 +268,7 @@ impl Policy {
             timer_ns,
             forecast: self.period.forecast,
             bias_fixed: false,
-            rule: Reason::Forecast,
+            rule: Rule::Forecast,
         }
     }
 }

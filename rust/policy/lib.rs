@@ -6,7 +6,9 @@
 
 #![no_std]
 
+mod compat;
 #[path = "mod.rs"]
 mod policy;
 
+pub use compat::{Explanation, Reason, Tunable};
 pub use policy::*;

@@ -38,9 +38,9 @@ mod tunables;
 
 pub use bins::{Bins, BINS, EDGES};
 pub use counters::Counters;
-pub use decision::{Decision, Explanation, Outcome, Reason};
+pub use decision::{Decision, Outcome, Rationale, Rule};
 pub use forecast::Forecast;
 pub use governor::Policy;
 pub use host::{Cause, Cpu, SleepLength, State, Wakeup, MAX_STATES};
 pub use report::Report;
-pub use tunables::{Settings, Tunable};
+pub use tunables::{Param, Settings};

@@ -4,7 +4,7 @@
 //!
 //! A tick or a poll time-out ends a state but not the period: it only says "longer than this".
 
-use super::{Bins, Cause, Forecast, Reason, Wakeup, EDGES};
+use super::{Bins, Cause, Forecast, Rule, Wakeup, EDGES};
 
 /// A period may go on polling after one time-out, but not after two.
 const POLLS_PER_PERIOD: u8 = 2;
@@ -130,14 +130,14 @@ impl Period {
 
     /// The forecast for the rest of it, and whether it has outlasted the first forecast.
     #[cold]
-    pub(super) fn remainder(&self, bins: &Bins, tick_ns: u64) -> (Forecast, Reason) {
+    pub(super) fn remainder(&self, bins: &Bins, tick_ns: u64) -> (Forecast, Rule) {
         let elapsed_ns = self.elapsed_ns();
         // A sleep that has lasted a whole tick is a long one, whatever history says.
         match (self.forecast.after(bins, elapsed_ns), elapsed_ns >= tick_ns) {
-            (Some(rest), false) => (rest, Reason::Forecast),
-            (Some(rest), true) => (rest.at_least(bins.find(tick_ns)), Reason::Forecast),
-            (None, false) => (Forecast::exactly(bins.find(elapsed_ns)), Reason::Overdue),
-            (None, true) => (Forecast::exactly(EDGES), Reason::Overdue),
+            (Some(rest), false) => (rest, Rule::Forecast),
+            (Some(rest), true) => (rest.at_least(bins.find(tick_ns)), Rule::Forecast),
+            (None, false) => (Forecast::exactly(bins.find(elapsed_ns)), Rule::Overdue),
+            (None, true) => (Forecast::exactly(EDGES), Rule::Overdue),
         }
     }
 }

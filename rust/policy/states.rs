@@ -4,7 +4,7 @@
 
 use core::ops::BitAnd;
 
-use super::{Settings, State, Tunable, MAX_STATES};
+use super::{Param, Settings, State, MAX_STATES};
 
 /// A state with a shorter residency is so cheap to enter that a timer or a tick hardly matters.
 pub(super) const CHEAP_RESIDENCY_NS: u64 = 15_000;
@@ -115,8 +115,8 @@ impl States {
         self.tick_ns = tick_ns;
         let slots = self.table.iter_mut().zip(&mut self.worst_latency_ns);
         for (index, ((state, worst_ns), given)) in (0..u8::MAX).zip(slots.zip(driver)) {
-            let latency_ns = u64::from(settings.get(Tunable::LatencyUs(index))) * 1000;
-            let residency_ns = u64::from(settings.get(Tunable::ResidencyUs(index))) * 1000;
+            let latency_ns = u64::from(settings.value(Param::LatencyUs(index))) * 1000;
+            let residency_ns = u64::from(settings.value(Param::ResidencyUs(index))) * 1000;
             *state = *given;
             if latency_ns != 0 {
                 state.exit_latency_ns = latency_ns;

@@ -8,7 +8,8 @@ use super::MAX_STATES;
 
 /// One integer that the user can set. The least value of each is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tunable {
+#[non_exhaustive]
+pub enum Param {
     /// 1 leaves polling whenever the next timer is far enough away, as menu once did.
     PollingBias,
     /// What a nanosecond of excess latency costs, in percent of a nanosecond of polling.
@@ -23,11 +24,11 @@ pub enum Tunable {
     ResidencyUs(u8),
 }
 
-impl Tunable {
+impl Param {
     /// How many there are.
     pub const COUNT: usize = 4 + 2 * MAX_STATES;
 
-    /// Every one, in the order of [`Tunable::position`].
+    /// Every one, in the order of [`Param::position`].
     pub fn all() -> impl Iterator<Item = Self> {
         let general = [
             Self::PollingBias,
@@ -40,7 +41,7 @@ impl Tunable {
         general.into_iter().chain(overrides)
     }
 
-    /// Its place in an array of [`Tunable::COUNT`] values.
+    /// Its place in an array of [`Param::COUNT`] values.
     pub const fn position(self) -> usize {
         match self {
             Self::PollingBias => 0,
@@ -73,7 +74,7 @@ impl Tunable {
 }
 
 /// The name of its module parameter and of its debugfs file.
-impl fmt::Display for Tunable {
+impl fmt::Display for Param {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PollingBias => f.write_str("polling_bias"),
@@ -86,32 +87,32 @@ impl fmt::Display for Tunable {
     }
 }
 
-/// A value for every [`Tunable`], each within its range.
+/// A value for every [`Param`], each within its range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings([u32; Tunable::COUNT]);
+pub struct Settings([u32; Param::COUNT]);
 
 impl Settings {
     /// Asks `value` for each, and caps the answer at its greatest.
-    pub fn from_fn(value: impl Fn(Tunable) -> u32) -> Self {
-        let mut values = [0; Tunable::COUNT];
-        for (slot, tunable) in values.iter_mut().zip(Tunable::all()) {
+    pub fn from_params(value: impl Fn(Param) -> u32) -> Self {
+        let mut values = [0; Param::COUNT];
+        for (slot, tunable) in values.iter_mut().zip(Param::all()) {
             *slot = value(tunable).min(tunable.max());
         }
         Self(values)
     }
 
     /// The value of one.
-    pub fn get(&self, tunable: Tunable) -> u32 {
+    pub fn value(&self, tunable: Param) -> u32 {
         self.0.get(tunable.position()).copied().unwrap_or(0)
     }
 
     /// These settings with one changed.
-    pub fn with(&self, changed: Tunable, value: u32) -> Self {
-        Self::from_fn(|tunable| {
+    pub fn with_value(&self, changed: Param, value: u32) -> Self {
+        Self::from_params(|tunable| {
             if tunable == changed {
                 value
             } else {
-                self.get(tunable)
+                self.value(tunable)
             }
         })
     }
@@ -119,6 +120,6 @@ impl Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self::from_fn(Tunable::initial)
+        Self::from_params(Param::initial)
     }
 }

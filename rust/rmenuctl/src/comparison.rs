@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
-use rmenu_policy::Tunable;
+use rmenu_policy::Param;
 use rmenu_replay::governors::Kind;
 use rmenu_replay::machine::Machine;
 use rmenu_replay::replay::Replay;
@@ -71,7 +71,7 @@ impl Comparison {
         let settings = scenario.settings;
         let replay = |kind: Kind| Some((kind, Replay::new(kind, &machine, settings)?));
         let weighted = |weight: u32| {
-            let settings = settings.with(Tunable::LatencyWeight, weight);
+            let settings = settings.with_value(Param::LatencyWeight, weight);
             Some((weight, Replay::new(Kind::Rmenu, &machine, settings)?))
         };
         let mut replays: Vec<_> = kinds.iter().copied().filter_map(replay).collect();

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use anyhow::{ensure, Result};
-use rmenu_policy::{Settings, Tunable};
+use rmenu_policy::{Param, Settings};
 use rmenu_replay::machine::{Conditions, Machine, DEFAULT_HZ};
 use rmenu_replay::table::Table;
 use rmenu_replay::trace::{parse_hz, Period, Reader};
@@ -54,7 +54,7 @@ pub struct Scenario {
 
 impl Scenario {
     pub fn new(args: Args) -> Result<Self> {
-        let set = |settings: Settings, s: &Setting| settings.with(s.tunable, s.value);
+        let set = |settings: Settings, s: &Setting| settings.with_value(s.tunable, s.value);
         Ok(Self {
             table: args.table.as_deref().map(Table::load).transpose()?,
             settings: args.set.iter().fold(Settings::default(), set),
@@ -82,7 +82,7 @@ impl Scenario {
             }
         };
         for Setting { tunable, .. } in &self.args.set {
-            if let Tunable::LatencyUs(state) | Tunable::ResidencyUs(state) = tunable {
+            if let Param::LatencyUs(state) | Param::ResidencyUs(state) = tunable {
                 let known = usize::from(*state) < table.states.len();
                 ensure!(
                     known,

@@ -5,12 +5,12 @@
 use std::str::FromStr;
 
 use anyhow::{anyhow, Context, Error, Result};
-use rmenu_policy::{Tunable, MAX_STATES};
+use rmenu_policy::{Param, MAX_STATES};
 
 /// A value for a tunable, within its range.
 #[derive(Clone, Copy, Debug)]
 pub struct Setting {
-    pub tunable: Tunable,
+    pub tunable: Param,
     pub value: u32,
 }
 
@@ -19,7 +19,7 @@ impl FromStr for Setting {
 
     fn from_str(text: &str) -> Result<Self> {
         let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
-        let tunable = Tunable::all().find(|tunable| tunable.to_string() == name);
+        let tunable = Param::all().find(|tunable| tunable.to_string() == name);
         let tunable = tunable.ok_or_else(|| {
             anyhow!(
                 "rmenu has no tunable {name:?}: it has polling_bias, latency_weight, \

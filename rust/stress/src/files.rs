@@ -9,7 +9,7 @@ use crate::{
 };
 use anyhow::{ensure, Context, Result};
 use nix::errno::Errno;
-use rmenu_policy::{Report, Tunable};
+use rmenu_policy::{Param, Report};
 use std::{
     fs::{File, OpenOptions},
     io::{self, Write},
@@ -92,8 +92,8 @@ pub fn read_tables(worker: &mut Worker) -> Result<()> {
 }
 
 pub fn write_controls(worker: &mut Worker) -> Result<()> {
-    let mut controls: Vec<_> = Tunable::all().map(|t| (t.to_string(), t.max())).collect();
-    controls.push(("cpu2/latency_weight".into(), Tunable::LatencyWeight.max()));
+    let mut controls: Vec<_> = Param::all().map(|t| (t.to_string(), t.max())).collect();
+    controls.push(("cpu2/latency_weight".into(), Param::LatencyWeight.max()));
     worker.repeat(100, |worker| {
         let (name, max) = worker.pick(&controls);
         let Some(mut file) = open_to_write(&name)? else {

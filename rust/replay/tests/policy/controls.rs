@@ -3,13 +3,13 @@
 //! Each tunable changes the choices as documented, and each decision gives its reason.
 
 use rand::Rng;
-use rmenu_policy::Tunable::{self, *};
+use rmenu_policy::Param::{self, *};
 use rmenu_policy::{Reason, Settings};
 use rmenu_replay::machine::Conditions;
 
 use crate::rig::*;
 
-fn with(table: &str, changes: &[(Tunable, u32)]) -> Rig {
+fn with(table: &str, changes: &[(Param, u32)]) -> Rig {
     Rig::tuned(table, Conditions::default(), changes)
 }
 
@@ -138,8 +138,8 @@ fn a_latency_limit_is_held_against_the_larger_latency() {
 
 #[test]
 fn settings_are_capped_and_each_has_its_own_place() {
-    assert_eq!(Settings::default().with(IoBoost, 5).get(IoBoost), 1);
-    assert!(Tunable::all().map(Tunable::position).eq(0..Tunable::COUNT));
+    assert_eq!(Settings::default().with_value(IoBoost, 5).value(IoBoost), 1);
+    assert!(Param::all().map(Param::position).eq(0..Param::COUNT));
 }
 
 #[test]
@@ -169,6 +169,25 @@ fn decisions_give_their_reasons() {
         reason(&Rig::under("spr", tickless()).wake_ups(1, |_| 50 * US)[0]),
         Reason::TickStopped
     );
+}
+
+#[test]
+fn the_tick_and_the_driver_give_their_reasons() {
+    let mut rig = Rig::new("skx");
+    rig.wake_ups(0, |_| 10 * US);
+    let long = rig.play(100 * MS, None);
+    assert_eq!(long.steps[1].explanation.reason, Reason::Overdue);
+
+    // This state is too shallow to do without the tick, which comes before it has paid off.
+    let mut rig = Rig::new("skx");
+    rig.wake_ups(0, |_| 100 * US);
+    let cut = rig.select(|idle| idle.sleep_length.next_event_ns = 5 * US);
+    assert_eq!(cut.explanation.reason, Reason::TickNear);
+
+    let mut rig = Rig::new("skx");
+    rig.wake_ups(0, |_| 50 * MS);
+    let steps = [(); 4].map(|()| rig.select(|_| ()));
+    assert_eq!(steps[3].explanation.reason, Reason::Rejected);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 use rand::rngs::SmallRng;
 use rand::SeedableRng;
-use rmenu_policy::{Cause, Settings, SleepLength, Tunable, Wakeup};
+use rmenu_policy::{Cause, Param, Settings, SleepLength, Wakeup};
 use rmenu_replay::idle_loop::{Governor, Idle, IdleLoop};
 use rmenu_replay::machine::{Conditions, Machine};
 use rmenu_replay::table::Table;
@@ -78,9 +78,9 @@ impl Rig {
         Self::tuned(table, conditions, &[])
     }
 
-    pub fn tuned(table: &str, conditions: Conditions, changes: &[(Tunable, u32)]) -> Self {
+    pub fn tuned(table: &str, conditions: Conditions, changes: &[(Param, u32)]) -> Self {
         let settings =
-            (changes.iter()).fold(Settings::default(), |s, &(t, value)| s.with(t, value));
+            (changes.iter()).fold(Settings::default(), |s, &(t, value)| s.with_value(t, value));
         let machine = machine(table, conditions);
         let cpu = IdleLoop::new(Witness::new(&machine, &settings));
         Self {

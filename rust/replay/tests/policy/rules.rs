@@ -5,7 +5,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rmenu_policy::{
-    Cause, Counters, Forecast, Policy, Settings, SleepLength, State, Tunable, Wakeup,
+    Cause, Counters, Forecast, Param, Policy, Settings, SleepLength, State, Wakeup,
 };
 use rmenu_replay::idle_loop::Idle;
 
@@ -38,9 +38,11 @@ prop_compose! {
 
 fn any_settings() -> impl Strategy<Value = Settings> {
     let tunable =
-        prop_oneof![0..4_usize, 0..Tunable::COUNT].prop_map(|n| Tunable::all().nth(n).unwrap());
+        prop_oneof![0..4_usize, 0..Param::COUNT].prop_map(|n| Param::all().nth(n).unwrap());
     prop::collection::vec((tunable, any_ns()), 0..3).prop_map(|changes| {
-        (changes.into_iter()).fold(Settings::default(), |s, (t, value)| s.with(t, value as u32))
+        (changes.into_iter()).fold(Settings::default(), |s, (t, value)| {
+            s.with_value(t, value as u32)
+        })
     })
 }
 
@@ -75,9 +77,9 @@ prop_compose! {
 
 /// A state's latency for a limit, and its residency for a timer, after the overrides.
 fn figures(table: &[State], settings: &Settings, state: usize) -> (u64, u64) {
-    let ns = |tunable| u64::from(settings.get(tunable)) * 1000;
-    let latency_ns = ns(Tunable::LatencyUs(state as u8));
-    let residencies = [ns(Tunable::ResidencyUs(state as u8)), latency_ns * 10];
+    let ns = |tunable| u64::from(settings.value(tunable)) * 1000;
+    let latency_ns = ns(Param::LatencyUs(state as u8));
+    let residencies = [ns(Param::ResidencyUs(state as u8)), latency_ns * 10];
     let residency_ns = residencies.into_iter().find(|&ns| ns != 0);
     (
         table[state].exit_latency_ns.max(latency_ns),
@@ -125,7 +127,7 @@ proptest! {
             }
 
             prop_assert_eq!(decision.forecast.chances().iter().sum::<u32>(), Forecast::CERTAIN);
-            prop_assert!(policy.explain(&decision).predicted_ns <= decision.timer_ns.unwrap_or(u64::MAX));
+            prop_assert!(policy.rationale(&decision).predicted_ns <= decision.timer_ns.unwrap_or(u64::MAX));
             counters.count_decision(&decision);
             if let Some((entered, residency_ns, cause, task_woke)) = run.wakeup {
                 let wakeup = Wakeup { state: entered.unwrap_or(state), residency_ns, cause, task_woke };

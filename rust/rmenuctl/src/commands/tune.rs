@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{ensure, Result};
-use rmenu_policy::Tunable;
+use rmenu_policy::Param;
 use serde::Serialize;
 
 use crate::cpulist::CpuList;
@@ -65,7 +65,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 }
 
 fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
-    let defaults = Tunable::all().filter(|_| args.reset);
+    let defaults = Param::all().filter(|_| args.reset);
     let mut writes: Vec<_> = defaults.map(|t| (t.to_string(), t.initial())).collect();
     for &Setting { tunable, value } in &args.settings {
         let Some(cpus) = &args.cpu else {
@@ -73,7 +73,7 @@ fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
             continue;
         };
         ensure!(
-            tunable == Tunable::LatencyWeight,
+            tunable == Param::LatencyWeight,
             "{tunable} is the same for all CPUs: leave out --cpu"
         );
         for cpu in cpus.iter() {
@@ -86,20 +86,20 @@ fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
 }
 
 fn weight_file(cpu: u32) -> PathBuf {
-    debugfs::directory().join(format!("cpu{cpu}/{}", Tunable::LatencyWeight))
+    debugfs::directory().join(format!("cpu{cpu}/{}", Param::LatencyWeight))
 }
 
 impl Report {
     fn read() -> Result<Self> {
-        let read = |tunable: Tunable| {
+        let read = |tunable: Param| {
             attribute::read_number(&debugfs::directory().join(tunable.to_string()))
         };
         let mut tunables = Vec::new();
         let mut modprobe = String::from("options rmenu");
-        for tunable in Tunable::all() {
+        for tunable in Param::all() {
             let (value, default) = (read(tunable)?, tunable.initial().into());
             // The line always names one, since modprobe wants at least one option.
-            if value != default || tunable == Tunable::LatencyWeight {
+            if value != default || tunable == Param::LatencyWeight {
                 modprobe += &format!(" {tunable}={value}");
             }
             tunables.push(Value {
@@ -107,11 +107,11 @@ impl Report {
                 value,
                 default,
                 max: tunable.max(),
-                is_override: matches!(tunable, Tunable::LatencyUs(_) | Tunable::ResidencyUs(_)),
+                is_override: matches!(tunable, Param::LatencyUs(_) | Param::ResidencyUs(_)),
             });
         }
 
-        let general = read(Tunable::LatencyWeight)?;
+        let general = read(Param::LatencyWeight)?;
         let mut cpu_latency_weights = BTreeMap::new();
         for cpu in (0..).take_while(|&cpu| weight_file(cpu).exists()) {
             let weight = attribute::read_number(&weight_file(cpu))?;
