@@ -6,11 +6,8 @@ unfit := $(shell $(src)/scripts/check-kdir $(objtree))
 $(if $(unfit),$(error $(unfit)))
 endif
 
-obj-m += rmenu.o samples/
-rmenu-y := rust/rmenu.o rust/cpuidle/rmenu_trace.o
-
-# Test modules, which only the guests get: their builds set RMENU_GUEST=m.
-obj-$(RMENU_GUEST) += scripts/bench/ scripts/torture/
+obj-m += rmenu.o samples/ scripts/selftests/test_modules/
+rmenu-y := rust/module/rmenu.o rust/module/rmenu_trace.o
 
 # define_trace.h includes rmenu_trace.h again, by name.
-ccflags-y += -I$(src)/rust/cpuidle
+ccflags-y += -I$(src)/rust/module

@@ -63,6 +63,6 @@ dist:
 	@scripts/package/dist $(ARCHES)
 
 clean:
-	rm -rf dist rust/target Module.symvers modules.order samples/idle_tables.h
+	rm -rf dist rust/target Module.symvers modules.order scripts/selftests/test_modules/idle_tables.h
 	find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' -o -name '*.rmeta' \) -exec rm {} +

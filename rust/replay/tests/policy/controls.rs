@@ -193,7 +193,7 @@ fn the_tick_and_the_driver_give_their_reasons() {
 #[test]
 fn the_tracepoint_has_the_same_names_for_the_reasons() {
     use Reason::*;
-    let header = include_str!("../../../cpuidle/rmenu_trace.h");
+    let header = include_str!("../../../module/rmenu_trace.h");
     let all = [
         Forecast,
         Timer,

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# Turns tables/*.csv into initialisers of idle_testdrv.c's struct table.
+# Turns samples/tables/*.csv into initialisers of idle_testdrv.c's struct table.
 
 BEGIN { FS = "," }
 

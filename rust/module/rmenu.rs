@@ -5,18 +5,19 @@
 //! `cpuidle` holds the bindings and all the `unsafe`, `policy` makes every decision, and the rest
 //! joins the two.
 
+#[path = "../cpuidle/mod.rs"]
 mod cpuidle;
-#[path = "cpuidle/debugfs.rs"]
+#[path = "../cpuidle/debugfs.rs"]
 mod debugfs;
-#[path = "cpuidle/parameter.rs"]
+#[path = "../cpuidle/parameter.rs"]
 mod parameter;
-#[path = "cpuidle/tracepoint.rs"]
-mod tracepoint;
+#[path = "../policy/mod.rs"]
+pub mod policy;
 
 mod controls;
 mod files;
 mod governor;
-pub mod policy;
+mod tracepoint;
 
 use governor::Rmenu;
 use kernel::{

@@ -2,9 +2,9 @@
 
 //! Publishes rmenu's `stats` for more CPUs than a guest can have, as debugfs `many_cpus/stats`.
 
-#[path = "../../rust/cpuidle/debugfs.rs"]
+#[path = "../../../rust/cpuidle/debugfs.rs"]
 mod debugfs;
-#[path = "../../rust/policy/mod.rs"]
+#[path = "../../../rust/policy/mod.rs"]
 pub mod policy;
 
 use kernel::{
