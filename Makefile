@@ -39,13 +39,13 @@ run:
 	@scripts/demo $(GUEST)
 
 test:
-	@scripts/test $(ARCHES)
+	@scripts/xtask test $(ARCHES)
 
 lint:
 	@scripts/lint
 
 bench:
-	@scripts/bench/run $(PARTS)
+	@scripts/xtask bench $(PARTS)
 
 torture:
 	@scripts/torture/run $(ARCHES)

@@ -8,3 +8,4 @@
 . "$ROOT/scripts/lib/source.sh"
 . "$ROOT/scripts/lib/kernel.sh"
 . "$ROOT/scripts/lib/guest.sh"
+. "$ROOT/scripts/lib/postgres.sh"

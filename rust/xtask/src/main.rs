@@ -1,37 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Holds the results of `make bench` against the targets. scripts/bench/ does the running.
+//! The developers' automation. `scripts/xtask` builds it, and runs it with the toolchain set up.
 
-mod cost;
-mod instructions;
-mod kernel;
-mod programs;
-mod replay;
-mod results;
-mod scorecard;
-mod synthetic;
+mod bench;
+mod guest;
+mod host;
+mod test;
+
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
-/// Each part has its `Args` and a `run` in a module of its own.
 #[derive(Parser)]
-enum Part {
-    Replay(replay::Args),
-    Cost(cost::Args),
-    Synthetic(synthetic::Args),
-    Instructions(instructions::Args),
-    Kernel(kernel::Args),
-    Programs(programs::Args),
+#[command(bin_name = "scripts/xtask")]
+enum Task {
+    /// Run benchmarks, by default all, and exit 1 if a target is missed
+    Bench {
+        #[arg(value_name = "PART[:CASE,...]")]
+        parts: Vec<String>,
+    },
+    /// Run every test, and end with "N passed, N failed"
+    Test {
+        #[arg(required = true, value_parser = ARCHES)]
+        arches: Vec<String>,
+    },
 }
 
-fn main() -> Result<()> {
-    match Part::parse() {
-        Part::Replay(args) => replay::run(&args),
-        Part::Cost(args) => cost::run(&args),
-        Part::Synthetic(args) => synthetic::run(&args),
-        Part::Instructions(args) => instructions::run(&args),
-        Part::Kernel(args) => kernel::run(&args),
-        Part::Programs(args) => programs::run(&args),
-    }
+const ARCHES: [&str; 2] = ["ppc64le", "x86_64"];
+
+fn main() -> Result<ExitCode> {
+    let passed = match Task::parse() {
+        Task::Bench { parts } => bench::run(&parts)?,
+        Task::Test { arches } => test::run(&arches)?,
+    };
+    Ok(ExitCode::from(u8::from(!passed)))
 }

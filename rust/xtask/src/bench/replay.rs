@@ -2,9 +2,6 @@
 
 //! The replay's targets. "Best" is the better of menu and teo, for each figure by itself.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
 use anyhow::{Context, Result};
 use rmenu_policy::{Policy, Settings};
 use rmenu_replay::governors::Kind;
@@ -14,8 +11,9 @@ use rmenu_replay::table::Table;
 use rmenu_replay::tally::Figures;
 use rmenu_replay::trace::{Period, Reader};
 
-use crate::scorecard::{print_table, Scorecard};
-use crate::synthetic;
+use super::results::traces_in;
+use super::scorecard::{print_table, Scorecard};
+use super::synthetic;
 
 const GOVERNORS: [Kind; 3] = [Kind::Rmenu, Kind::Menu, Kind::Teo];
 const SYNTHETIC_ROWS: usize = 15_000;
@@ -32,13 +30,6 @@ const POLLING: Figure = ("polling us", |f| f.poll_ns / 1000.0);
 const QUERIES: Figure = ("timer queries", |f| f.timer_queries);
 const COST: Figure = ("cost", |f| f.cost);
 
-/// Replays the sample traces and the held-out ones on every table
-#[derive(clap::Args)]
-pub struct Args {
-    /// samples/traces
-    traces: PathBuf,
-}
-
 type Trace = (String, Vec<Period>);
 
 /// One trace on one table, under each of [`GOVERNORS`].
@@ -48,16 +39,12 @@ struct Cell {
     figures: [Figures; 3],
 }
 
-fn read(directory: &Path) -> Result<Vec<Trace>> {
+fn read(directory: &str) -> Result<Vec<Trace>> {
     let mut traces = Vec::new();
-    for entry in fs::read_dir(directory).with_context(|| directory.display().to_string())? {
-        let entry = entry?;
-        if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".csv.gz") {
-            let periods = Reader::open(&entry.path())?.collect::<Result<_, _>>()?;
-            traces.push((name.to_owned(), periods));
-        }
+    for path in traces_in(directory)? {
+        let name = path.file_prefix().unwrap_or_default().display().to_string();
+        traces.push((name, Reader::open(&path)?.collect::<Result<_, _>>()?));
     }
-    traces.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(traces)
 }
 
@@ -192,9 +179,9 @@ fn print_losses(sets: [&[Cell]; 2]) {
     );
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let samples = read(&args.traces)?;
-    let mut held_out = read(&args.traces.join("held-out"))?;
+pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
+    let samples = read("samples/traces")?;
+    let mut held_out = read("samples/traces/held-out")?;
     held_out.extend(synthetic::WORKLOADS.map(|(name, sources)| {
         (
             format!("made-up {name}"),
@@ -223,9 +210,8 @@ pub fn run(args: &Args) -> Result<()> {
     );
     print_losses([&tuned, &unseen]);
 
-    let mut card = Scorecard::default();
-    judge(&mut card, "samples", &tuned, 0.4);
-    judge(&mut card, "held out", &unseen, 0.7);
+    judge(card, "samples", &tuned, 0.4);
+    judge(card, "held out", &unseen, 0.7);
     for (name, conditions) in [
         (
             "HZ 100",
@@ -266,6 +252,5 @@ pub fn run(args: &Args) -> Result<()> {
         size_of::<Policy>() as f64 / 1024.0,
         8.0,
     );
-    card.print("Targets");
     Ok(())
 }

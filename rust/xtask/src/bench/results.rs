@@ -1,26 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reading what a guest measured.
+//! What the parts share: the governors, the sample traces, and the shape of `rmenuctl`'s results.
 
-use std::fs;
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{ensure, Context, Result};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use crate::host;
 
 /// The governors that the targets compare, with rmenu last.
 pub const GOVERNORS: [&str; 3] = ["menu", "teo", "rmenu"];
 
-/// Every JSON value in a file, of which there is at least one.
-pub fn read<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let parse = || {
-        let text = fs::read_to_string(path)?;
-        let values = serde_json::Deserializer::from_str(&text).into_iter();
-        let values: Vec<T> = values.collect::<Result<_, _>>()?;
-        ensure!(!values.is_empty(), "it holds no results");
-        Ok(values)
-    };
-    parse().with_context(|| format!("cannot read {}", path.display()))
+/// What `rmenuctl --json` prints.
+#[derive(Deserialize)]
+pub struct Report<T> {
+    pub results: Vec<T>,
+}
+
+/// The traces in a directory of the checkout, in order.
+pub fn traces_in(directory: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = host::shell()?.read_dir(directory)?;
+    paths.retain(|path| path.extension().is_some_and(|last| last == "gz"));
+    Ok(paths)
 }
 
 /// A figure for each of [`GOVERNORS`]. One that is absent is an error, lest a target pass by default.

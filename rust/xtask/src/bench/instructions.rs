@@ -2,20 +2,22 @@
 
 //! The instructions of `select` and `reflect` in the kernel, as the meter counted them.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::results::{self, each_governor, mean, GOVERNORS};
-use crate::scorecard::{print_table, Scorecard};
+use super::results::{each_governor, mean, GOVERNORS};
+use super::scorecard::{print_table, row, Scorecard};
+use crate::guest::Guest;
 
-/// Instructions in the kernel
-#[derive(clap::Args)]
-pub struct Args {
-    /// The output of scripts/bench/guest/instructions.sh
-    counts: PathBuf,
-}
+/// The database servers, the caches and the synchronous writers among the samples.
+pub const TRACES: &[&str] = &[
+    "dd-sync-4k",
+    "memcached-poisson3000",
+    "pgbench-select-1c",
+    "pgbench-tpcb-2c",
+    "redis-get-1c",
+    "sqlite-insert",
+];
 
 #[derive(Deserialize)]
 struct Run {
@@ -63,14 +65,9 @@ fn means(runs: &[Run], figure: impl Fn(&Meter) -> f64) -> Result<[f64; 3]> {
     })
 }
 
-fn row(label: &str, figures: [f64; 3], decimals: usize) -> Vec<String> {
-    let figures = figures.map(|figure| format!("{figure:.decimals$}"));
-    [label.into()].into_iter().chain(figures).collect()
-}
-
-pub fn run(args: &Args) -> Result<()> {
-    let runs: Vec<Run> = results::read(&args.counts)?;
-    let mut scorecard = Scorecard::default();
+pub fn run(card: &mut Scorecard, traces: &[&str]) -> Result<()> {
+    let script = format!("sh /guest/instructions.sh {}", traces.join(" "));
+    let runs: Vec<Run> = Guest::x86().json(&script)?;
     for runs in runs.chunk_by(|a, b| a.table == b.table) {
         let table = &runs[0].table;
         let mut rows = Vec::new();
@@ -90,8 +87,7 @@ pub fn run(args: &Args) -> Result<()> {
             &[&["trace"], &GOVERNORS[..]].concat(),
             rows,
         );
-        scorecard.at_most(format!("{table}: rmenu over menu"), rmenu / menu, 1.0);
+        card.at_most(format!("{table}: rmenu over menu"), rmenu / menu, 1.0);
     }
-    scorecard.print("Instructions in the kernel, with the sleep-length query");
     Ok(())
 }

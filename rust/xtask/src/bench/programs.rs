@@ -2,13 +2,24 @@
 
 //! The throughput, latency and misses of real programs, under each governor and control.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::results::{self, each_governor, mean};
-use crate::scorecard::{print_table, Scorecard};
+use super::results::{each_governor, mean, Report};
+use super::scorecard::{print_table, Scorecard};
+use crate::{guest::Guest, host};
+
+/// The functions of `guest/programs.sh`.
+pub const PROGRAMS: &[&str] = &["pgbench_select", "sync_writes", "ping_pong"];
+
+const GOVERNORS: &str = "menu,teo,rmenu,rmenu:polling_bias=1,rmenu:latency_weight=0,\
+    rmenu:latency_weight=2000,rmenu:latency_multiplier=10,rmenu:io_boost=1";
+
+/// Each table, and an override that makes its deepest state wait for a longer sleep.
+const TABLES: [(&str, &str); 2] = [
+    ("power10", "state1_residency_us=600"),
+    ("spr", "state3_residency_us=2900"),
+];
 
 const MAX_SLOWDOWN_PERCENT: f64 = 1.0;
 const MAX_SPREAD_PERCENT: f64 = 2.0;
@@ -19,25 +30,13 @@ throughput. \"vs best\" is against the faster of menu and teo, and \"spread\" is
 the runs over their mean. Above and below are of the entries to a state, and
 \"polling\" and \"deepest\" are the shares of the time spent in those states.";
 
-/// Real programs in the guest
-#[derive(clap::Args)]
-pub struct Args {
-    /// The output of scripts/bench/guest/programs.sh
-    runs: PathBuf,
-}
-
 #[derive(Deserialize)]
 struct Benchmark {
     program: String,
     table: String,
     /// In each run.
     operations: f64,
-    stat: Stat,
-}
-
-#[derive(Deserialize)]
-struct Stat {
-    results: Vec<Runs>,
+    stat: Report<Runs>,
 }
 
 /// Those under one governor.
@@ -107,7 +106,7 @@ impl Runs {
 }
 
 impl Benchmark {
-    fn report(&self, scorecard: &mut Scorecard) -> Result<()> {
+    fn report(&self, card: &mut Scorecard) -> Result<()> {
         let name = format!("{} on {}", self.program, self.table);
         let results = &self.stat.results;
         let [menu, teo, rmenu] = each_governor(|governor| {
@@ -139,12 +138,12 @@ impl Benchmark {
         );
         let slowdown = 100.0 * (1.0 - rmenu / best);
         let spread = results.iter().map(Runs::spread_percent).fold(0.0, f64::max);
-        scorecard.at_most(
+        card.at_most(
             format!("{name}: % slower than best"),
             slowdown,
             MAX_SLOWDOWN_PERCENT,
         );
-        scorecard.at_most(
+        card.at_most(
             format!("{name}: widest spread, %"),
             spread,
             MAX_SPREAD_PERCENT,
@@ -153,12 +152,18 @@ impl Benchmark {
     }
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let mut scorecard = Scorecard::default();
-    for benchmark in results::read::<Benchmark>(&args.runs)? {
-        benchmark.report(&mut scorecard)?;
+pub fn run(card: &mut Scorecard, programs: &[&str]) -> Result<()> {
+    let mut guest = Guest::x86();
+    for directory in host::set_up(&["postgres_files"])?.lines() {
+        guest = guest.with("--add", directory);
+    }
+    for (table, setting) in TABLES {
+        for program in programs {
+            let script =
+                format!("sh /guest/programs.sh {program} {table} {GOVERNORS},rmenu:{setting}");
+            guest.json::<Benchmark>(&script)?[0].report(card)?;
+        }
     }
     println!("{LEGEND}");
-    scorecard.print("Real programs");
     Ok(())
 }

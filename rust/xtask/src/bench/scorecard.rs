@@ -20,23 +20,37 @@ pub fn print_table(title: &str, labels: usize, header: &[&str], rows: Vec<Vec<St
     let _ = writeln!(io::stdout(), "\n{title}\n{}", table.trim_fmt());
 }
 
+/// A label, then figures.
+pub fn row<const N: usize>(label: &str, figures: [f64; N], decimals: usize) -> Vec<String> {
+    let figures = figures.map(|figure| format!("{figure:.decimals$}"));
+    [label.into()].into_iter().chain(figures).collect()
+}
+
 /// Figures, each of which should be at most its target.
 #[derive(Default)]
-pub struct Scorecard(Vec<Vec<String>>);
+pub struct Scorecard {
+    rows: Vec<Vec<String>>,
+    missed: usize,
+}
 
 impl Scorecard {
     pub fn at_most(&mut self, what: impl Into<String>, figure: f64, target: f64) {
-        let verdict = if figure <= target { "met" } else { "MISSED" };
-        let row = [
-            what.into(),
-            format!("{figure:.3}"),
+        let met = figure <= target;
+        self.missed += usize::from(!met);
+        let mut row = row(&what.into(), [figure], 3);
+        row.extend([
             target.to_string(),
-            verdict.into(),
-        ];
-        self.0.push(row.into());
+            if met { "met" } else { "MISSED" }.into(),
+        ]);
+        self.rows.push(row);
     }
 
-    pub fn print(self, title: &str) {
-        print_table(title, 1, &["target", "figure", "at most", ""], self.0);
+    pub fn missed(&self) -> usize {
+        self.missed
+    }
+
+    pub fn print(&self, title: &str) {
+        let header = ["target", "figure", "at most", ""];
+        print_table(title, 1, &header, self.rows.clone());
     }
 }

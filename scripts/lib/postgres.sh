@@ -21,19 +21,10 @@ unpack_postgres() (
 	rm -r "$all"
 )
 
-# add_postgres DIR: appends to ADDED the options that put DIR/root in the guest.
-add_postgres() {
-	local part
-	for part in "$1"/root/*; do
-		ADDED+=(--add "$part")
-	done
-}
-
 # In a guest, since initdb refuses root and the host's user may be root.
 create_database() {
-	local ADDED=()
-	add_postgres "$1"
-	"$ROOT/scripts/vm" --arch x86_64 --add "$ROOT/scripts/bench/guest" "${ADDED[@]}" -- \
+	local parts=("$1"/root/*)
+	"$ROOT/scripts/vm" --arch x86_64 --add "$ROOT/rust/xtask/guest" "${parts[@]/#/--add=}" -- \
 		'set -e; . /guest/postgres.sh; create_database' >"$1/database.tar.gz"
 	mkdir "$1/root/database"
 	tar -xmzf "$1/database.tar.gz" --no-same-owner -C "$1/root/database"
@@ -45,8 +36,8 @@ prepare_postgres() {
 	logged "Creating the pgbench database" create_database "$1"
 }
 
-# with_postgres: prepares it if need be, and adds it to the next guest.
-with_postgres() {
+# Prepares it if need be, and prints the directories to add to a guest.
+postgres_files() {
 	once "$CACHE/postgres" prepare_postgres
-	add_postgres "$CACHE/postgres"
+	printf '%s\n' "$CACHE"/postgres/root/*
 }

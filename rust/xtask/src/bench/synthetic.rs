@@ -4,7 +4,9 @@
 //!
 //! Each is one CPU that serves a few independent sources of work.
 
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Result;
 use rand::rngs::SmallRng;
@@ -152,22 +154,12 @@ pub fn periods(sources: &[Source]) -> impl Iterator<Item = Period> {
     })
 }
 
-/// Writes a made-up trace to standard output
-#[derive(clap::Args)]
-pub struct Args {
-    #[arg(value_parser = WORKLOADS.map(|(name, _)| name))]
-    workload: String,
-    rows: usize,
-}
-
-pub fn run(args: &Args) -> Result<()> {
-    let mut out = BufWriter::new(io::stdout().lock());
+/// Writes a workload as a trace.
+pub fn write(workload: &str, rows: usize, path: &Path) -> Result<()> {
+    let mut out = BufWriter::new(File::create(path)?);
     write!(out, "{}", Header::default())?;
-    let chosen = WORKLOADS.iter().filter(|(name, _)| *name == args.workload);
-    for period in chosen
-        .flat_map(|(_, sources)| periods(sources))
-        .take(args.rows)
-    {
+    let chosen = WORKLOADS.iter().filter(|(name, _)| *name == workload);
+    for period in chosen.flat_map(|(_, sources)| periods(sources)).take(rows) {
         writeln!(out, "{period}")?;
     }
     Ok(out.flush()?)

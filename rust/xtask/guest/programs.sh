@@ -18,7 +18,7 @@ measure() {
 
 pgbench_select() {
 	count=1000
-	# shellcheck source=scripts/bench/guest/postgres.sh
+	# shellcheck source=rust/xtask/guest/postgres.sh
 	. /guest/postgres.sh
 	restore_database
 	start_postgres 1

@@ -2,31 +2,18 @@
 
 //! Misses in the real kernel, and how well a replay of the same wake-ups agrees with them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
 use serde::Deserialize;
+use xshell::cmd;
 
-use crate::results::{self, each_governor, mean, GOVERNORS};
-use crate::scorecard::{print_table, Scorecard};
+use super::results::{each_governor, mean, Report, GOVERNORS};
+use super::scorecard::{print_table, Scorecard};
+use crate::{guest::Guest, host};
 
 const MAX_MISSES_OVER_BEST: f64 = 0.6;
 const MAX_GAP_POINTS: f64 = 2.0;
-
-/// Misses in the kernel, and in a replay of what it did
-#[derive(clap::Args)]
-pub struct Args {
-    /// The output of `rmenuctl wakeup --json --trace TRACE.csv.gz`, for each trace and governor
-    played: PathBuf,
-    /// The output of `rmenuctl compare --json` on their recordings, TRACE.GOVERNOR.csv
-    replayed: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Report<T> {
-    results: Vec<T>,
-}
 
 /// The kernel's counters.
 #[derive(Deserialize)]
@@ -96,14 +83,23 @@ impl<'a> Pair<'a> {
     }
 }
 
-fn read_results<T: DeserializeOwned>(path: &Path) -> Result<Vec<T>> {
-    let reports = results::read::<Report<T>>(path)?.into_iter();
-    Ok(reports.flat_map(|report| report.results).collect())
+/// Plays every sample in the guest, and replays what the CPU really did.
+fn measure() -> Result<(Vec<Played>, Vec<Replayed>)> {
+    let (sh, rmenuctl) = (host::shell()?, host::rmenuctl()?);
+    let work = sh.create_temp_dir()?;
+    sh.change_dir(work.path());
+    let archive = Guest::x86().run("sh /guest/kernel.sh")?;
+    cmd!(sh, "tar -xmz").stdin(archive).quiet().run()?;
+    let played: Vec<Report<_>> = host::json(&sh.read_file("played.json")?)?;
+    let played = played.into_iter().flat_map(|report| report.results);
+    let recordings = sh.read_dir("recordings")?;
+    let replayed = cmd!(sh, "{rmenuctl} compare --json {recordings...}").read()?;
+    let replayed: Report<_> = serde_json::from_str(&replayed)?;
+    Ok((played.collect(), replayed.results))
 }
 
-pub fn run(args: &Args) -> Result<()> {
-    let played: Vec<Played> = read_results(&args.played)?;
-    let replays = read_results(&args.replayed)?;
+pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
+    let (played, replays) = measure()?;
     let pairs = played.iter().map(|run| {
         Pair::new(run, &replays).with_context(|| {
             format!(
@@ -144,17 +140,15 @@ pub fn run(args: &Args) -> Result<()> {
         vec![means.into()],
     );
 
-    let mut scorecard = Scorecard::default();
-    scorecard.at_most(
+    card.at_most(
         "misses, rmenu over best",
         rmenu / menu.min(teo),
         MAX_MISSES_OVER_BEST,
     );
     for pair in &pairs {
         let what = format!("replay's gap in points: {}, {}", pair.trace, pair.governor);
-        scorecard.at_most(what, pair.gap_points().abs(), MAX_GAP_POINTS);
+        card.at_most(what, pair.gap_points().abs(), MAX_GAP_POINTS);
     }
-    scorecard.print("The real kernel");
     Ok(())
 }
 

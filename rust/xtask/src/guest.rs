@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Running a command in a guest of `scripts/vm`.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+
+use anyhow::{ensure, Result};
+use serde::de::DeserializeOwned;
+
+use crate::host;
+
+/// The options of a guest, which boots afresh for each command.
+pub struct Guest(Vec<OsString>);
+
+impl Guest {
+    /// The x86 guest in virtual time, with the sample traces in `/traces`, the scripts of
+    /// `rust/xtask/guest/` in `/guest`, and no module loaded.
+    pub fn x86() -> Self {
+        let options = ["--arch=x86_64", "--icount", "--timeout=3600"];
+        Self(options.map(Into::into).into())
+            .with("--add", host::path("samples/traces"))
+            .with("--add", host::path("rust/xtask/guest"))
+    }
+
+    /// Adds or overrides an option of `scripts/vm`.
+    pub fn with(mut self, option: &str, value: impl Into<OsString>) -> Self {
+        self.0.extend([option.into(), value.into()]);
+        self
+    }
+
+    /// Runs a shell script, which stops at its first failure, and returns its standard output.
+    pub fn run(&self, script: &str) -> Result<Vec<u8>> {
+        let output = Command::new(host::path("scripts/vm"))
+            .args(&self.0)
+            .args(["--", &format!("set -e\n{script}")])
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(output.status.success(), "{} from {script}", output.status);
+        Ok(output.stdout)
+    }
+
+    /// Runs a script that prints one or more JSON values, and nothing else.
+    pub fn json<T: DeserializeOwned>(&self, script: &str) -> Result<Vec<T>> {
+        host::json(str::from_utf8(&self.run(script)?)?)
+    }
+}

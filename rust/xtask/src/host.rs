@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The checkout, and the set-up functions of `scripts/lib/`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{ensure, Context, Result};
+use serde::de::DeserializeOwned;
+use xshell::{cmd, Shell};
+
+/// A path in the checkout.
+pub fn path(relative: &str) -> PathBuf {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).join(relative)
+}
+
+/// A shell at the top of the checkout.
+pub fn shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    sh.change_dir(path(""));
+    Ok(sh)
+}
+
+/// The arguments for `bash` that call the function named next.
+pub const CALL: [&str; 3] = ["-c", ". scripts/lib/all.sh && \"$@\"", "xtask"];
+
+/// Calls a set-up function, and returns what it prints.
+pub fn set_up(call: &[&str]) -> Result<String> {
+    let sh = shell()?;
+    Ok(cmd!(sh, "bash {CALL...} {call...}").read()?)
+}
+
+/// Builds the `rmenuctl` of this machine, and returns its path.
+pub fn rmenuctl() -> Result<String> {
+    set_up(&["build_rmenuctl", std::env::consts::ARCH])
+}
+
+/// Every JSON value in `text`, of which there is at least one.
+pub fn json<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
+    let values = serde_json::Deserializer::from_str(text).into_iter();
+    let values = values.collect::<Result<Vec<T>, _>>();
+    let values = values.with_context(|| format!("cannot read the results {text:.200}"))?;
+    ensure!(!values.is_empty(), "there are no results");
+    Ok(values)
+}
