@@ -46,7 +46,7 @@ fn parse(word: &str) -> Result<Job<'_>> {
 }
 
 /// Runs every job, whatever became of those before it, and says what went wrong.
-fn run_all(jobs: &[Job<'_>]) -> Vec<String> {
+fn run_all(jobs: &[Job<'_>], show: fn(&Scorecard, &str)) -> Vec<String> {
     let mut faults = Vec::new();
     for (name, cases, measure) in jobs {
         eprintln!("==> Benchmark: {name}");
@@ -54,7 +54,7 @@ fn run_all(jobs: &[Job<'_>]) -> Vec<String> {
         if let Err(error) = measure(&mut card, cases) {
             faults.push(format!("{name} failed: {error:#}"));
         }
-        card.print(&format!("Targets: {name}"));
+        show(&card, &format!("Targets: {name}"));
         if card.missed() > 0 {
             faults.push(format!("{name} missed {} target(s)", card.missed()));
         }
@@ -68,7 +68,7 @@ pub fn run(words: &[String]) -> Result<bool> {
         [] => PARTS.iter().map(|part| parse(part.0)).collect(),
         _ => words.iter().map(|word| parse(word)).collect(),
     };
-    let faults = run_all(&jobs?);
+    let faults = run_all(&jobs?, Scorecard::print);
     faults.iter().for_each(|fault| eprintln!("==> {fault}"));
     Ok(faults.is_empty())
 }
@@ -89,6 +89,6 @@ mod tests {
             "x failed: invalid float literal",
             "NaN missed 1 target(s)",
         ];
-        assert_eq!(run_all(&jobs), faults);
+        assert_eq!(run_all(&jobs, |_, _| ()), faults);
     }
 }
