@@ -54,13 +54,13 @@ docs:
 	@scripts/docs dist/html
 
 kernel-package:
-	@scripts/package/kernel $(GUEST)
+	@scripts/kernel-package $(GUEST)
 
 install uninstall:
-	@scripts/package/$@
+	@scripts/$@
 
 dist:
-	@scripts/package/dist $(ARCHES)
+	@scripts/dist $(ARCHES)
 
 clean:
 	rm -rf dist rust/target Module.symvers modules.order scripts/selftests/test_modules/idle_tables.h

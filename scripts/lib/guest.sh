@@ -135,6 +135,6 @@ populate_guest() {
 	mkdir -p "$dir"/{bin,dev,proc,sys,tmp}
 	chmod 1777 "$dir/tmp"
 	cp "$shell" "$rmenuctl" "$dir/bin/"
-	cp "$ROOT/scripts/guest/init" "$dir/"
+	cp "$ROOT/scripts/lib/init" "$dir/"
 	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs cp -t "$dir")
 }

@@ -2,7 +2,7 @@
 # shellcheck shell=bash source-path=SCRIPTDIR
 # What the packaging scripts share.
 
-. "${BASH_SOURCE[0]%/*}/../lib/all.sh"
+. "${BASH_SOURCE[0]%/*}/all.sh"
 
 DIST=$(realpath -m -- "${DIST:-$ROOT/dist}")
 
