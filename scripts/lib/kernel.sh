@@ -31,25 +31,40 @@ kernel_image() {
 }
 
 build_guest_kernel() {
-	local build=$1 arch=$2 source=$3 unmet image
-	shift 3
+	local build=$1 arch=$2 source=$3 fragment=$1/guest.config unmet image
+	echo "$4" >"$fragment"
 	image=$(kernel_image "$arch")
 	logged "Starting from tinyconfig" kbuild "$arch" -C "$source" O="$build" tinyconfig
-	merge_options "$arch" "$source" "$build" "$@"
-	unmet=$(unmet_options "$build/.config" "$@" | xargs)
+	merge_options "$arch" "$source" "$build" "$fragment"
+	unmet=$(unmet_options "$build/.config" "$fragment" | xargs)
 	[ -z "$unmet" ] || die "kconfig refused $unmet"
 	logged "Building the $arch kernel (about 10 minutes on 2 cores)" \
 		kbuild "$arch" -C "$build" "${image##*/}" modules
 }
 
-# guest_kernel ARCH [debug]: builds it if need be, and prints its build tree.
+# check_hz ARCH HZ
+check_hz() {
+	case $2 in
+	250) ;;
+	100 | 1000) [ "$1" = x86_64 ] || die "a tick rate of $2 is for x86_64 only" ;;
+	*) die "the tick rate must be 100, 250 or 1000, not '$2'" ;;
+	esac
+}
+
+# guest_options ARCH DEBUG HZ: prints the fragments that make a guest kernel, as one.
+guest_options() {
+	cat "$CONFIGS"/{required,guest,"$1"}.config ${2:+"$CONFIGS/debug.config"} |
+		sed "s/^CONFIG_HZ_250=/CONFIG_HZ_$3=/"
+}
+
+# guest_kernel ARCH [debug|''] [HZ]: builds it if need be, and prints its build tree.
 guest_kernel() {
-	local arch=$1 source key build
-	local fragments=("$CONFIGS"/{required,guest,"$arch"}.config ${2:+"$CONFIGS/debug.config"})
+	local arch=$1 source options key build
 	source=$(source_tree)
+	options=$(guest_options "$arch" "${2:-}" "${3:-250}")
 	key=$({ echo "${source##*/}" && rustc -V && clang -dumpversion &&
-		grep -h CONFIG_ "${fragments[@]}"; } | digest)
+		grep CONFIG_ <<<"$options"; } | digest)
 	build=$CACHE/kernel/$arch${2:+-debug}-$key
-	once "$build" build_guest_kernel "$arch" "$source" "${fragments[@]}"
+	once "$build" build_guest_kernel "$arch" "$source" "$options"
 	echo "$build"
 }

@@ -3,15 +3,19 @@
 
 BEGIN { FS = "," }
 
-FNR == 1 {
-	if (NR > 1)
+sub(/^# poll_timeout: /, "") { timeout = toupper($0); next }
+
+/^#/ { next }
+
+$1 == "name" {
+	if (tables++)
 		print "} },"
 	name = FILENAME
 	gsub(/.*\/|\.csv$/, "", name)
-	sub(/^# poll_timeout: /, "")
-	printf "{ \"%s\", TIMEOUT_%s, {\n", name, toupper($0)
+	printf "{ \"%s\", TIMEOUT_%s, {\n", name, timeout
+	next
 }
 
-FNR > 2 { printf "\t{ \"%s\", %d, %d, %d },\n", $1, $2, $3, $4 }
+{ printf "\t{ \"%s\", %d, %d, %d },\n", $1, $2, $3, $4 }
 
 END { print "} }," }

@@ -15,12 +15,23 @@
 #include <linux/cpuidle.h>
 #include <linux/module.h>
 #include <linux/sched/idle.h>
+#include <linux/slab.h>
+#include <linux/string.h>
 #include <linux/workqueue.h>
 #include <asm/tsc.h>
 
 static char *table = "power10";
 module_param(table, charp, 0444);
 MODULE_PARM_DESC(table, "The platform whose idle states to offer");
+
+static char *states[CPUIDLE_STATE_MAX];
+static unsigned int nr_states;
+module_param_array(states, charp, &nr_states, 0444);
+MODULE_PARM_DESC(states, "In place of a table: LATENCY/RESIDENCY,... in us. A first 0/0 polls");
+
+static char *poll_timeout = "generic";
+module_param(poll_timeout, charp, 0444);
+MODULE_PARM_DESC(poll_timeout, "When the polling of states= ends: generic, pseries or powernv");
 
 static unsigned int real_latency_us[CPUIDLE_STATE_MAX];
 module_param_array(real_latency_us, uint, NULL, 0444);
@@ -39,11 +50,17 @@ enum poll_timeout {
 	TIMEOUT_POWERNV,	/* at the next enabled residency */
 };
 
+static const char * const poll_timeouts[] = {
+	[TIMEOUT_GENERIC] = "generic",
+	[TIMEOUT_PSERIES] = "pseries",
+	[TIMEOUT_POWERNV] = "powernv",
+};
+
 struct table {
 	const char *name;
 	enum poll_timeout poll_timeout;
 	struct table_state {
-		const char *name;
+		char name[CPUIDLE_NAME_LEN];
 		unsigned int latency_us;
 		unsigned int residency_us;
 		bool polling;
@@ -54,6 +71,7 @@ static const struct table tables[] = {
 #include "idle_tables.h"
 };
 
+static struct table custom = { .name = "custom" };
 static const struct table *platform;
 static DEFINE_PER_CPU(unsigned int, entries);
 
@@ -128,8 +146,8 @@ static int __init add_state(const struct table_state *from)
 	int index = driver.state_count++;
 	struct cpuidle_state *state = &driver.states[index];
 
-	if (real_latency_us[index] > MAX_REAL_LATENCY_US) {
-		pr_err("real_latency_us is at most %d\n", MAX_REAL_LATENCY_US);
+	if ((real_latency_us[index] ?: from->latency_us) > MAX_REAL_LATENCY_US) {
+		pr_err("a state's real latency is at most %d us\n", MAX_REAL_LATENCY_US);
 		return -EINVAL;
 	}
 
@@ -145,6 +163,61 @@ static int __init add_state(const struct table_state *from)
 	state->flags = from->polling ? CPUIDLE_FLAG_POLLING : CPUIDLE_FLAG_NONE;
 	state->enter = from->polling ? enter_snooze : enter_halt;
 	return 0;
+}
+
+static const struct table * __init find_table(void)
+{
+	for (int i = 0; i < ARRAY_SIZE(tables); i++)
+		if (!strcmp(table, tables[i].name))
+			return &tables[i];
+
+	pr_err("unknown table '%s'; there are:", table);
+	for (int i = 0; i < ARRAY_SIZE(tables); i++)
+		pr_cont(" %s", tables[i].name);
+	pr_cont("\n");
+	return NULL;
+}
+
+static bool __init parse_state(const char *text, struct table_state *state)
+{
+	char *copy __free(kfree) = kstrdup(text, GFP_KERNEL);
+	char *residency = copy;
+	char *latency = strsep(&residency, "/");
+
+	return residency && !kstrtouint(latency, 10, &state->latency_us) &&
+	       !kstrtouint(residency, 10, &state->residency_us);
+}
+
+static const struct table * __init parse_states(void)
+{
+	int timeout = match_string(poll_timeouts, ARRAY_SIZE(poll_timeouts), poll_timeout);
+
+	if (timeout < 0) {
+		pr_err("poll_timeout is generic, pseries or powernv, not '%s'\n", poll_timeout);
+		return NULL;
+	}
+	custom.poll_timeout = timeout;
+
+	for (int i = 0; i < nr_states; i++) {
+		struct table_state *state = &custom.states[i];
+
+		if (!parse_state(states[i], state)) {
+			pr_err("'%s' is not LATENCY/RESIDENCY in us\n", states[i]);
+			return NULL;
+		}
+		if (i && state->residency_us < custom.states[i - 1].residency_us) {
+			pr_err("list the states from shallow to deep, by residency\n");
+			return NULL;
+		}
+
+		state->polling = !i && !state->latency_us && !state->residency_us;
+		if (state->polling)
+			strscpy(state->name, "snooze");
+		else
+			snprintf(state->name, sizeof(state->name), "S%d", i);
+	}
+
+	return &custom;
 }
 
 static long do_nothing(void *unused)
@@ -166,24 +239,16 @@ static int __init idle_testdrv_init(void)
 {
 	int err;
 
-	for (int i = 0; i < ARRAY_SIZE(tables); i++)
-		if (!strcmp(table, tables[i].name))
-			platform = &tables[i];
-
-	if (!platform) {
-		pr_err("unknown table '%s'; there are:", table);
-		for (int i = 0; i < ARRAY_SIZE(tables); i++)
-			pr_cont(" %s", tables[i].name);
-		pr_cont("\n");
+	platform = nr_states ? parse_states() : find_table();
+	if (!platform)
 		return -EINVAL;
-	}
 
 	if (!tsc_khz) {
 		pr_err("needs a calibrated TSC\n");
 		return -ENODEV;
 	}
 
-	for (int i = 0; i < CPUIDLE_STATE_MAX && platform->states[i].name; i++) {
+	for (int i = 0; i < CPUIDLE_STATE_MAX && platform->states[i].name[0]; i++) {
 		err = add_state(&platform->states[i]);
 		if (err)
 			return err;
