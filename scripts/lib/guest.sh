@@ -136,5 +136,6 @@ populate_guest() {
 	chmod 1777 "$dir/tmp"
 	cp "$shell" "$rmenuctl" "$dir/bin/"
 	cp "$ROOT/scripts/lib/init" "$dir/"
+	install -D -t "$dir/kselftest" "$3/source/tools/testing/selftests/kselftest/ktap_helpers.sh"
 	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs cp -t "$dir")
 }

@@ -50,7 +50,7 @@ case $(cat "$CPU"/cpu1/cpuidle/state?/residency | xargs) in
 "0 1"[0-9][0-9]) ;;
 *) skip_all "needs POWER10's states: polling, and one with a residency of 100 to 199 us" ;;
 esac
-plan 8
+ktap_set_plan 8
 use_rmenu
 check "by pipe at 50 us, over 90% above with the bias" above_is "> 90" rmenu:polling_bias=1 pipe
 check "by pipe at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu pipe

@@ -37,7 +37,7 @@ is_left_behind() {
 
 prepare
 grep -qs 1 "$CPU/cpu1/online" || skip_all "CPU 1 cannot go offline"
-plan 7
+ktap_set_plan 7
 use_rmenu && governs 1
 check "an offline CPU's counts stay, and stand still" offline stands_still
 check "the others are governed meanwhile" offline governs 0

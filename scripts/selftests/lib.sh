@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
-# KTAP output and machine state for the kselftests. POSIX sh, for BusyBox.
+# Checks and machine state for the kselftests. POSIX sh, for BusyBox.
 #
 # A test sources this, calls `begin COUNT`, then `check` COUNT times, then `finish`.
 # Two comment lines in a test tell `make test` how to run it:
@@ -11,13 +11,15 @@ CPU=/sys/devices/system/cpu
 GOVERNOR=$CPU/cpuidle/current_governor
 RMENU=/sys/kernel/debug/rmenu
 HERE=$(cd "$(dirname "$0")" && pwd)
-KSFT_SKIP=4
+undo=:
 
-planned=0 number=0 failures=0 undo=:
+# The kernel's own, where `make install` and scripts/vm put it.
+# shellcheck source=/dev/null
+. "$HERE/../kselftest/ktap_helpers.sh"
 
 skip_all() {
-	echo "1..0 # SKIP $*"
-	exit $KSFT_SKIP
+	ktap_skip_all "$@"
+	exit "$KSFT_SKIP"
 }
 
 # on_exit COMMAND: runs it when the test ends for any reason, latest first.
@@ -72,17 +74,12 @@ use_rmenu() {
 
 # start: opens the output, and has `on_exit` commands run and $TMP removed at the end.
 start() {
-	echo "KTAP version 1"
+	ktap_print_header
 	[ "$(id -u)" = 0 ] || skip_all "needs root"
 	TMP=$(mktemp -d)
 	trap 'eval "$undo"' EXIT
 	trap 'exit 130' INT TERM HUP
 	on_exit "rm -rf '$TMP'"
-}
-
-plan() {
-	planned=$1
-	echo "1..$planned"
 }
 
 # prepare [testdrv]: starts, and sees to an idle driver. A machine with none gets the test
@@ -102,30 +99,20 @@ prepare() {
 # begin COUNT [testdrv]
 begin() {
 	prepare "${2:-}"
-	plan "$1"
+	ktap_set_plan "$1"
 }
 
 # check DESCRIPTION COMMAND...: one result. What COMMAND prints becomes diagnostics.
 check() {
-	description=$1 result=ok
+	checking=$1 report=ktap_test_pass
 	shift
-	number=$((number + 1))
-	"$@" >"$TMP/check.log" 2>&1 || result="not ok"
-	[ "$result" = ok ] || failures=$((failures + 1))
+	"$@" >"$TMP/check.log" 2>&1 || report=ktap_test_fail
 	sed 's/^/# /' "$TMP/check.log"
-	echo "$result $number $description"
-}
-
-# skip DESCRIPTION REASON
-skip() {
-	number=$((number + 1))
-	echo "ok $number $1 # SKIP $2"
+	$report "$checking"
 }
 
 finish() {
-	[ "$number" = "$planned" ] || echo "# planned $planned results, and gave $number"
-	[ "$number" = "$planned" ] && [ "$failures" = 0 ]
-	exit
+	ktap_finished
 }
 
 # holds EXPRESSION: an awk comparison, printed for the record.
@@ -228,7 +215,7 @@ begin_measuring() {
 	DEEP_RESIDENCY_US=$(cat "$STATES/state$DEEP/residency")
 	[ "$DEEP_RESIDENCY_US" -ge 50 ] || skip_all "needs a state with a residency of 50 us or more"
 	SHORT_US=$((DEEP_RESIDENCY_US / 2)) LONG_US=$((DEEP_RESIDENCY_US * 4))
-	plan "$1"
+	ktap_set_plan "$1"
 	use_rmenu
 }
 

@@ -35,46 +35,40 @@ judge() {
 	while IFS= read -r line; do
 		case $line in
 		"@begin "*)
-			name="$label $(test_name "$1")" plan=none seen=0 failed_before=$failed start=$SECONDS
+			name="$label $(test_name "$1")" plan=none seen=0 failed_before=$KTAP_CNT_FAIL start=$SECONDS
 			;;
 		"@end "*)
 			if [[ $seen != "$plan" || $seen = 0 ]]; then
-				result "not ok" "$name: gave $seen results, and planned $plan"
-			elif [[ $line != "@end 0" && $failed = "$failed_before" ]]; then
-				result "not ok" "$name: exited with ${line#* }"
+				ktap_test_fail "$name: gave $seen results, and planned $plan"
+			elif [[ $line != "@end 0" && $KTAP_CNT_FAIL = "$failed_before" ]]; then
+				ktap_test_fail "$name: exited with ${line#* }"
 			fi
 			echo "# $name took $((SECONDS - start)) s"
 			shift
 			;;
-		@changed) result "not ok" "$name: did not leave the machine as it found it" ;;
+		@changed) ktap_test_fail "$name: did not leave the machine as it found it" ;;
 		"@exit "*) status=${line#* } ;;
 		"1.."*" # SKIP "*) plan=0 && echo "# skipped: ${line#* # SKIP }" ;;
 		"1.."*) plan=${line#1..} ;;
 		"ok "* | "not ok "*)
 			seen=$((seen + 1))
 			case $line in
-			ok*" # SKIP"*) line=${line/ # SKIP/, skipped:} && result "not ok" "$name: ${line#ok * }" ;;
-			ok*) result ok "$name: ${line#ok * }" ;;
-			*) result "not ok" "$name: ${line#not ok * }" ;;
+			ok*" # SKIP"*) line=${line/ # SKIP/, skipped:} && ktap_test_fail "$name: ${line#ok * }" ;;
+			ok*) ktap_test_pass "$name: ${line#ok * }" ;;
+			*) ktap_test_fail "$name: ${line#not ok * }" ;;
 			esac
 			;;
-		"" | "KTAP version 1") ;;
+		"" | "TAP version 13" | "# Totals: "*) ;;
 		*) echo "# ${line#"# "}" ;;
 		esac
 	done
 	for test; do
-		result "not ok" "$label $(test_name "$test"): did not finish"
+		ktap_test_fail "$label $(test_name "$test"): did not finish"
 	done
 	case $status in
 	0) ;;
-	124) result "not ok" "$label: the guest hung" ;;
-	125) result "not ok" "$label: the guest's kernel faulted or stopped" ;;
-	*) result "not ok" "$label: scripts/vm exited with $status" ;;
+	124) ktap_test_fail "$label: the guest hung" ;;
+	125) ktap_test_fail "$label: the guest's kernel faulted or stopped" ;;
+	*) ktap_test_fail "$label: scripts/vm exited with $status" ;;
 	esac
-}
-
-conclude() {
-	echo "1..$results"
-	echo "# $((results - failed)) passed and $failed failed, in $SECONDS s"
-	[[ $results != 0 && $failed = 0 ]]
 }

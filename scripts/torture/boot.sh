@@ -72,7 +72,7 @@ has_every_row() {
 
 start
 on_exit "unload rmenu"
-plan 1
+ktap_set_plan 1
 case $1 in
 nohz_off) check "with nohz=off, it governs" nohz_off ;;
 nohz_full) check "with nohz_full=1, it governs" nohz_full ;;

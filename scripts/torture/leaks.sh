@@ -15,6 +15,6 @@ has_no_leaks() {
 }
 
 start
-plan 1
+ktap_set_plan 1
 check "kmemleak finds no leak" has_no_leaks
 finish

@@ -20,7 +20,7 @@ reads_in_pieces() {
 }
 
 start
-plan 2
+ktap_set_plan 2
 load many_cpus && on_exit "unload many_cpus"
 check "stats has all 10 rows of each of 2,048 CPUs" is_whole
 check "it reads the same in small pieces" reads_in_pieces

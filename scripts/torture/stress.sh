@@ -27,7 +27,7 @@ on_exit "echo 0 >/sys/kernel/rcu_expedited"
 status=$?
 put_back
 
-plan $(($(wc -l <"$TMP/counts") + 2))
+ktap_set_plan $(($(wc -l <"$TMP/counts") + 2))
 while read -r count least what; do
 	check "$kind RCU: $count $what" [ "$count" -ge "$least" ]
 done <"$TMP/counts"
