@@ -50,15 +50,13 @@ source_identity() {
 }
 
 apply_patches() {
-	local tree=$1 file
-	# A tree that has the series already is taken as it is.
-	if grep -q cpuidle_unregister_governor "$tree/include/linux/cpuidle.h" &&
-		[ -e "$tree/rust/helpers/cpuidle.c" ]; then
-		return
-	fi
+	local patch=(patch -d "$1" -p1 --force --silent --no-backup-if-mismatch) file
+	# The tree may have some of the series already. Later patches hide earlier ones, so it comes off.
+	printf '%s\n' "$ROOT"/scripts/patches/*.patch | tac | while read -r file; do
+		! "${patch[@]}" --reverse --dry-run <"$file" >/dev/null || "${patch[@]}" --reverse <"$file" >&2
+	done
 	for file in "$ROOT"/scripts/patches/*.patch; do
-		patch -d "$tree" -p1 --forward --batch --silent --no-backup-if-mismatch <"$file" >&2 ||
-			die "${file##*/} does not apply to this kernel source"
+		"${patch[@]}" <"$file" >&2 || die "${file##*/} does not apply to this kernel source"
 	done
 }
 
