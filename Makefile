@@ -57,7 +57,7 @@ kernel-package:
 	@scripts/kernel-package $(GUEST)
 
 install uninstall:
-	@scripts/$@
+	@scripts/install $@
 
 dist:
 	@scripts/dist $(ARCHES)

@@ -52,6 +52,20 @@ sign_modules() {
 	done
 }
 
+compile_installer() {
+	PATH=$PATH:$HOME/.cargo/bin
+	command -v "${RUSTC:-rustc}" >/dev/null || setup_toolchain
+	quietly "${RUSTC:-rustc}" --edition 2021 --out-dir "$1" "$2"
+}
+
+# Prints the path of the program that installs and uninstalls.
+build_installer() {
+	local source=$ROOT/rust/xtask/src/bin/installer.rs dir
+	dir=$CACHE/installer-$(digest <"$source")
+	once "$dir" compile_installer "$source"
+	echo "$dir/installer"
+}
+
 # lay_out_rmenuctl DIR BINARY NATIVE: fills a prefix. NATIVE is a build that runs on this machine.
 lay_out_rmenuctl() {
 	local share=$1/share native=$3
