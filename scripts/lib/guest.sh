@@ -80,13 +80,16 @@ build_modules() {
 # A new checkout starts from the first one's compiled dependencies. One directory for both would
 # not do: cargo goes by file times, and would take one checkout's crates for the other's.
 copy_dependencies() {
-	local first=$CACHE/checkout/first-cargo
-	if [ -d "$first" ]; then
-		cp -a "$first/." "$1"
-		find "$1" -path '*/.fingerprint/rmenu*' -delete
-	else
+	local first=$CACHE/checkout/first-cargo lock
+	if [[ ! -d $first || $first -ef $1 ]]; then
 		ln -sfn "$1" "$first"
+		return
 	fi
+	# Under cargo's own lock on each profile, or a file that is half written could pass for fresh.
+	find "$first/" -maxdepth 3 -name .cargo-lock -printf '%P\n' | while read -r lock; do
+		env -C "$first" flock "$lock" cp -a --parents "${lock%/*}"/{.fingerprint,build,deps} "$1"
+	done
+	find "$1" -path '*/.fingerprint/rmenu*' -delete
 }
 
 # Prints the directory that cargo builds this checkout in.
@@ -103,14 +106,19 @@ host_cargo() {
 		cargo "$1" --locked --manifest-path "$ROOT/rust/Cargo.toml" "${@:2}"
 }
 
+rust_target() {
+	echo "${1/ppc64le/powerpc64le}-unknown-linux-gnu"
+}
+
 build_rmenuctl() {
 	build_program "$1" rmenuctl
 }
 
 # build_program ARCH PACKAGE: prints the path of the static binary.
 build_program() {
-	local arch=$1 package=$2 target=${1/ppc64le/powerpc64le}-unknown-linux-gnu out std version source
+	local arch=$1 package=$2 target out std version source
 	local flags=(-Ctarget-feature=+crt-static)
+	target=$(rust_target "$arch")
 	out=$(cargo_target)
 	source=$(source_tree)
 	if [ "$arch" = ppc64le ]; then
