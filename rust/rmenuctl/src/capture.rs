@@ -19,7 +19,6 @@ pub mod rows;
 mod spool;
 pub mod text;
 pub mod timers;
-pub mod tracefs;
 
 #[cfg(test)]
 mod tests;

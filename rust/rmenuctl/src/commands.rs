@@ -10,6 +10,7 @@ mod generate;
 mod import;
 mod record;
 mod report;
+mod scenario;
 mod stat;
 mod tune;
 mod wakeup;
@@ -17,10 +18,27 @@ mod wakeup;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Subcommand;
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Is the idle governor costing you, and which one would be best?
+#[derive(Parser)]
+#[command(name = "rmenuctl", version, after_help = EXAMPLE)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print JSON for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+const EXAMPLE: &str = "Example:
+  rmenuctl stat -- sleep 5
+  rmenuctl record --duration 10 > idle.csv
+  rmenuctl compare idle.csv";
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     Wakeup(wakeup::Args),
     Record(record::Args),
     Import(import::Args),
@@ -34,20 +52,21 @@ pub enum Command {
     Generate(generate::Args),
 }
 
-impl Command {
-    pub fn run(self, json: bool) -> Result<ExitCode> {
-        match self {
-            Self::Wakeup(args) => wakeup::run(args, json),
-            Self::Record(args) => record::run(args, json),
-            Self::Import(args) => import::run(args, json),
-            Self::Stat(args) => stat::run(args, json),
-            Self::Compare(args) => compare::run(args, json),
-            Self::Explain(args) => explain::run(args, json),
-            Self::Tune(args) => tune::run(args, json),
-            Self::Calibrate(args) => calibrate::run(args, json),
-            Self::Report(args) => report::run(args, json),
-            Self::Doctor(args) => doctor::run(args, json),
-            Self::Generate(args) => generate::run(args, json),
+impl Cli {
+    pub fn run(self) -> Result<ExitCode> {
+        let json = self.json;
+        match self.command {
+            Command::Wakeup(args) => wakeup::run(args, json),
+            Command::Record(args) => record::run(args, json),
+            Command::Import(args) => import::run(args, json),
+            Command::Stat(args) => stat::run(args, json),
+            Command::Compare(args) => compare::run(args, json),
+            Command::Explain(args) => explain::run(args, json),
+            Command::Tune(args) => tune::run(args, json),
+            Command::Calibrate(args) => calibrate::run(args, json),
+            Command::Report(args) => report::run(args, json),
+            Command::Doctor(args) => doctor::run(args, json),
+            Command::Generate(args) => generate::run(args, Self::command(), json),
         }
     }
 }

@@ -2,13 +2,13 @@
 
 //! Collects periods in any order of CPUs, and writes them as a trace that a reader accepts.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use rmenu_replay::trace::{Header, Period, MAX_IDLE_NS, MAX_TIME_NS};
 use serde::Serialize;
 
 use super::spool::Spool;
-use crate::cpulist::CpuList;
 
 const NO_TIMER: u64 = u64::MAX;
 
@@ -42,13 +42,13 @@ pub struct Rows {
     /// Timers that only their expiry revealed.
     timers: Spool,
     /// The CPUs to keep, if not all.
-    only: Option<CpuList>,
+    only: Option<BTreeSet<u32>>,
     all_wake_tasks: bool,
     backwards: u64,
 }
 
 impl Rows {
-    pub fn new(only: Option<CpuList>) -> io::Result<Self> {
+    pub fn new(only: Option<BTreeSet<u32>>) -> io::Result<Self> {
         Ok(Self {
             periods: Spool::new()?,
             timers: Spool::new()?,
@@ -59,7 +59,7 @@ impl Rows {
     }
 
     fn keeps(&self, cpu: u32) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(cpu))
+        self.only.as_ref().is_none_or(|only| only.contains(&cpu))
     }
 
     /// Adds a period, whose start is on the clock of the events.

@@ -16,11 +16,12 @@ use clap::value_parser;
 use indicatif::ProgressBar;
 use rmenu_replay::table::State;
 
-use crate::attribute::Changes;
-use crate::statistics::{percent, Sample};
-use crate::wake::plan::{Mode, Pattern, Plan, MAX_INTERVAL_US};
-use crate::wake::threads::{self, CpuArgs, Cpus};
-use crate::{interrupt, output, sysfs};
+use crate::machine::attribute::Changes;
+use crate::machine::{interrupt, sysfs};
+use crate::measure::statistics::{percent, Sample};
+use crate::measure::wakeup::plan::{Mode, Pattern, Plan, MAX_INTERVAL_US};
+use crate::measure::wakeup::threads::{self, CpuArgs, Cpus};
+use crate::present::output;
 use findings::{Calibration, Finding};
 use verdict::{judge, Reading, Verdict, ROUNDS};
 

@@ -2,6 +2,10 @@
 
 //! `rmenuctl compare`: replays traces under each governor.
 
+mod comparison;
+mod html;
+mod verdict;
+
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -12,10 +16,11 @@ use rmenu_replay::governors::Kind;
 use rmenu_replay::tally::Figures;
 use serde::Serialize;
 
-use crate::comparison::verdict::verdict;
-use crate::comparison::{self, html, Comparison, COLUMNS, ENERGY_NOTE};
-use crate::output::{self, TextTable};
-use crate::scenario::{self, Scenario};
+use super::scenario::{self, Scenario, ENERGY_NOTE};
+use crate::present::output;
+use crate::present::table::{row, TextTable};
+use comparison::{Comparison, COLUMNS};
+use verdict::verdict;
 
 const ABSENT: &str = "menu and teo are absent: this rmenuctl was built without the kernel's \
                       source. Build it with RMENU_KERNEL_SOURCE set to a Linux 7.3 tree.";
@@ -130,11 +135,7 @@ fn table(results: &[(Kind, Figures)]) -> TextTable {
     let mut table = TextTable::new(1, ["governor"].into_iter().chain(folded.map(|f| f.0)));
     table.row([""].into_iter().chain(folded.map(|f| f.1)));
     for (kind, figures) in results {
-        table.row(
-            [kind.to_string()]
-                .into_iter()
-                .chain(comparison::cells(figures)),
-        );
+        row!(table, kind; comparison::cells(figures));
     }
     table
 }

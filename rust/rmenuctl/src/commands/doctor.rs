@@ -10,7 +10,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::output;
+use crate::present::output;
+use crate::present::table::{row, TextTable};
 use checks::{Finding, Machine, Status};
 
 const EXAMPLE: &str = "Example:
@@ -58,9 +59,10 @@ pub fn run(_: Args, json: bool) -> Result<ExitCode> {
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut to_do = Vec::new();
+        let mut table = TextTable::new(3, [""; 0]);
         for Check { name, finding } in &self.checks {
             let status = format!("{:?}", finding.status).to_lowercase();
-            writeln!(f, "{status:<7}  {name:<10}  {}", finding.found)?;
+            row!(table, status, name, finding.found);
             to_do.extend(
                 finding
                     .advice
@@ -75,7 +77,7 @@ impl fmt::Display for Diagnosis {
             (Some(true), false) => "This kernel can load rmenu.",
             (None, false) => "Nothing rules rmenu out, but not everything could be checked.",
         };
-        writeln!(f, "\n{verdict}")?;
+        writeln!(f, "{table}\n{verdict}")?;
         // A command to paste stays on one line, however long.
         let bullet = textwrap::Options::new(78)
             .initial_indent("- ")

@@ -13,9 +13,8 @@ use rmenu_replay::replay::Cpus;
 use rmenu_replay::witness::{Step, Witness};
 use serde::Serialize;
 
-use crate::comparison::ENERGY_NOTE;
-use crate::output::{self, duration};
-use crate::scenario::{self, Scenario};
+use super::scenario::{self, Scenario, ENERGY_NOTE};
+use crate::present::output::{self, duration};
 
 /// A period with more has only been polling over and over.
 const STEPS_SHOWN: usize = 6;

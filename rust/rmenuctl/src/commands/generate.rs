@@ -2,17 +2,17 @@
 
 //! `rmenuctl generate`: manual pages and shell completions, made from the commands' own help.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 use clap_complete::Shell;
 use clap_mangen::Man;
 use serde_json::json;
 
-use crate::{output, Cli};
+use crate::present::output;
 
 const MAN_EXAMPLE: &str = "Example:
   rmenuctl generate man /usr/local/share/man/man1";
@@ -44,10 +44,10 @@ enum What {
     },
 }
 
-pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+pub fn run(args: Args, mut cli: clap::Command, json: bool) -> Result<ExitCode> {
     let (text, fields) = match args.what {
         What::Man { dir } => {
-            let mut command = Cli::command().disable_help_subcommand(true);
+            let mut command = cli.disable_help_subcommand(true);
             command.build();
             let files = write_pages(&command, &dir)
                 .with_context(|| format!("cannot write to {}", dir.display()))?;
@@ -55,14 +55,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         }
         What::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "rmenuctl", &mut script);
+            clap_complete::generate(shell, &mut cli, "rmenuctl", &mut script);
             let script = String::from_utf8(script)?;
             let fields = json!({ "shell": shell.to_string(), "script": script });
             (script, fields)
         }
     };
     match json {
-        true => output::json(&fields)?,
+        true => output::json(io::stdout(), &fields)?,
         false => output::line(text.trim_end())?,
     }
     Ok(ExitCode::SUCCESS)

@@ -17,7 +17,7 @@ use crate::capture::joiner::{Evidence, Joiner};
 use crate::capture::rows::{Rows, Totals};
 use crate::capture::text;
 use crate::capture::timers::Clocks;
-use crate::output;
+use crate::present::output;
 
 /// Turn the text of tracefs, `trace-cmd report` or `perf script` into a trace
 #[derive(clap::Args)]
@@ -102,11 +102,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         output::note(format_args!("{name}: warning: {warning}"));
     }
     if json {
-        output::json(&Summary {
-            totals,
-            gaps,
-            timers_known: evidence.timers,
-        })?;
+        output::json(
+            io::stdout(),
+            &Summary {
+                totals,
+                gaps,
+                timers_known: evidence.timers,
+            },
+        )?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufReader};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -17,16 +17,17 @@ use rmenu_replay::table::Table;
 use rmenu_replay::trace::{Header, HZ_RANGE};
 use serde::Serialize;
 
-use crate::capture::binary::{self, Decoder};
+use crate::capture::binary::{self, Decoder, Tracepoint, TRACEPOINTS};
 use crate::capture::destination::Destination;
 use crate::capture::joiner::{Evidence, Joiner};
 use crate::capture::recording::Recording;
 use crate::capture::rows::{Rows, Totals};
 use crate::capture::timers::Clocks;
-use crate::capture::tracefs::Instance;
-use crate::cpulist::CpuList;
-use crate::interrupt::{self, Child};
-use crate::{output, sysfs, sysroot};
+use crate::machine::cpulist::CpuList;
+use crate::machine::interrupt::{self, Child};
+use crate::machine::tracefs::Instance;
+use crate::machine::{number, sysfs, sysroot};
+use crate::present::output;
 
 /// How often the buffers are emptied.
 const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
@@ -63,7 +64,7 @@ pub struct Args {
 }
 
 fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    (text.parse().ok())
+    number::parse(text, ..)
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .filter(|duration| !duration.is_zero())
         .ok_or("expected a number of seconds above 0, such as 2.5")
@@ -89,7 +90,7 @@ struct Summary {
 impl Summary {
     fn print(&self, json: bool) -> Result<()> {
         if json {
-            return Ok(writeln!(io::stderr(), "{}", output::to_json(self)?)?);
+            return output::json(io::stderr(), self);
         }
         output::note(format_args!(
             "recorded {} idle periods in {}; lost {} events; the recorder used {} of CPU time",
@@ -114,10 +115,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 
     interrupt::install()?;
     let destination = Destination::open(args.output.as_deref())?;
-    let rows = Rows::new(Some(cpus.clone()))?;
+    let rows = Rows::new(Some(cpus.iter().collect()))?;
     let mut instance = Instance::create(args.buffer_kb)?;
     let mut decoder = Decoder::new(tick_function(&mut warnings));
-    instance.enable(&mut decoder, args.cpu.is_some().then_some(&cpus))?;
+    enable(
+        &mut instance,
+        &mut decoder,
+        args.cpu.is_some().then_some(&cpus),
+    )?;
     let recording = Recording::new(&instance.read("events/header_page")?, decoder)?;
     let mut session = Session {
         instance,
@@ -155,6 +160,22 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let summary = Summary { cost, totals };
     summary.print(json)?;
     Ok(status)
+}
+
+/// Enables the tracepoints that this kernel has, for `only` some CPUs or for all.
+fn enable(instance: &mut Instance, decoder: &mut Decoder, only: Option<&CpuList>) -> Result<()> {
+    for tracepoint in &TRACEPOINTS {
+        let Tracepoint { path, required, .. } = tracepoint;
+        let format = instance.read(&format!("events/{path}/format"));
+        match format.and_then(|format| decoder.learn(tracepoint, &format)) {
+            Err(_) if !required => continue,
+            learnt => learnt.with_context(|| {
+                format!("a kernel with CONFIG_EVENT_TRACING and the event {path} is needed")
+            })?,
+        }
+        instance.enable(path, tracepoint.cpu_field.zip(only))?;
+    }
+    Ok(())
 }
 
 /// The states of the first of `cpus`. A trace has room for one table.

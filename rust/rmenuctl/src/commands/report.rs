@@ -11,15 +11,16 @@ use clap::value_parser;
 use rmenu_replay::table::State;
 use serde::Serialize;
 
-use crate::cpulist::CpuList;
-use crate::governor::Governor;
-use crate::kernel::{self, Config};
-use crate::output::{self, TextTable};
-use crate::statistics::Latency;
-use crate::wake::plan::{Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP};
-use crate::wake::threads::{CpuArgs, Cpus};
-use crate::wake::{self, Outcome};
-use crate::{attribute, debugfs, interrupt, sysfs};
+use crate::machine::cpulist::CpuList;
+use crate::machine::kernel::{self, Config};
+use crate::machine::setting::Setting;
+use crate::machine::{attribute, debugfs, interrupt, number, sysfs};
+use crate::measure::statistics::Latency;
+use crate::measure::wakeup::plan::{Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP};
+use crate::measure::wakeup::threads::{CpuArgs, Cpus};
+use crate::measure::wakeup::{self, Outcome};
+use crate::present::output;
+use crate::present::table::{row, TextTable};
 
 /// Leaves room for one level of quoting in a mail of 80 columns.
 const WIDTH: usize = 78;
@@ -43,7 +44,7 @@ pub struct Args {
 
     /// Governors to run under [default: all, and rmenu:polling_bias=1 if rmenu is loaded]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    governors: Vec<Governor>,
+    governors: Vec<Setting>,
 }
 
 fn experiments() -> [(Mode, Pattern); 5] {
@@ -60,7 +61,7 @@ fn experiments() -> [(Mode, Pattern); 5] {
     ]
 }
 
-fn all_governors() -> Result<Vec<Governor>> {
+fn all_governors() -> Result<Vec<Setting>> {
     let mut names = sysfs::available_governors()?;
     if debugfs::tunable_file("polling_bias").is_ok() {
         names.push("rmenu:polling_bias=1".into());
@@ -75,7 +76,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let mut report = Report::new(&args.cpus)?;
     let governors = match args.governors.is_empty() {
         true => all_governors()?,
-        false => Governor::resolve(&args.governors)?,
+        false => Setting::resolve(&args.governors)?,
     };
     interrupt::guarded(|| {
         let experiments = experiments();
@@ -83,7 +84,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         let progress = output::progress("wake-ups", Some(wakeups as u64));
         let measured = experiments.iter().try_for_each(|(mode, pattern)| {
             let plan = Plan::from_pattern(*mode, pattern, WARMUP, args.count);
-            wake::measure_each(
+            wakeup::measure_each(
                 &plan,
                 report.cpus,
                 &governors,
@@ -147,7 +148,7 @@ impl Report {
         }
         Ok(Self {
             kernel: kernel::release(),
-            hz: Config::read().and_then(|config| config.value("HZ")?.parse().ok()),
+            hz: Config::read().and_then(|config| number::parse(config.value("HZ")?, ..)),
             arguments,
             processor: processor(),
             online: sysfs::online_cpus()?,
@@ -192,8 +193,7 @@ impl Report {
         for WakeeState { state, disabled } in &self.states {
             let times = [state.exit_latency_ns, state.target_residency_ns]
                 .map(|ns| format!("{} us", ns / 1000));
-            let row = [state.name.clone()].into_iter().chain(times);
-            table.row(row.chain(disabled.then(|| "disabled".into())));
+            row!(table, state.name; times; disabled.then_some("disabled"));
         }
         writeln!(f, "\n{table}")
     }
@@ -235,16 +235,10 @@ impl fmt::Display for Report {
             let header = ["governor", "usage", "above%", "below%"].iter();
             let mut table = TextTable::new(1, header.chain(&Latency::COLUMNS[..3]));
             for outcome in runs {
-                let mut row = vec![
-                    outcome.governor.to_string(),
-                    outcome.total.usage.to_string(),
-                ];
-                row.extend(
-                    [outcome.above_percent, outcome.below_percent].map(|p| format!("{p:.2}")),
-                );
-                row.extend_from_slice(&outcome.latency.cells()[..3]);
-                row.extend(outcome.fell_behind().then(|| "*".into()));
-                table.row(row);
+                let misses = [outcome.above_percent, outcome.below_percent];
+                row!(table, outcome.governor, outcome.total.usage;
+                    misses.map(|percent| format!("{percent:.2}"));
+                    outcome.latency.cells()[..3].iter(); outcome.fell_behind().then_some("*"));
             }
             let label = &runs[0].label;
             write!(f, "\nBy {}, every {}:\n\n{table}", label.mode, label.source)?;

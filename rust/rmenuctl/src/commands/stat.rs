@@ -2,6 +2,9 @@
 
 //! `rmenuctl stat`: usage, residency and misses of the idle states.
 
+mod comparison;
+mod text;
+
 use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -9,13 +12,14 @@ use std::time::{Duration, Instant};
 use anyhow::{ensure, Result};
 use clap::{value_parser, ArgGroup};
 
-use crate::cpulist::CpuList;
-use crate::governor::Governor;
-use crate::interrupt::{self, Child};
-use crate::stat::benchmark::Benchmark;
-use crate::stat::metric::Metric;
-use crate::stat::Snapshot;
-use crate::{output, sysfs};
+use crate::machine::cpulist::CpuList;
+use crate::machine::interrupt::{self, Child};
+use crate::machine::setting::Setting;
+use crate::machine::{number, sysfs};
+use crate::measure::benchmark::Benchmark;
+use crate::measure::metric::Metric;
+use crate::measure::stat::Snapshot;
+use crate::present::output;
 
 const REPEAT: u32 = 3;
 
@@ -47,7 +51,7 @@ pub struct Args {
 
     /// Run the command under each of these in turn; rmenu may carry settings, as in rmenu:io_boost=1
     #[arg(long, value_name = "LIST", value_delimiter = ',', group = "comparison")]
-    governors: Vec<Governor>,
+    governors: Vec<Setting>,
 
     /// Runs under each governor [default: 3]
     #[arg(long, value_name = "N", group = "comparison", value_parser = value_parser!(u32).range(1..=10_000))]
@@ -64,10 +68,8 @@ pub struct Args {
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    match text.parse() {
-        Ok(seconds @ 0.001..=86_400.0) => Ok(Duration::from_secs_f64(seconds)),
-        _ => Err("give seconds from 0.001 to 86400"),
-    }
+    let seconds = number::parse(text, 0.001..=86_400.0).map(Duration::from_secs_f64);
+    seconds.ok_or("give seconds from 0.001 to 86400")
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
@@ -127,11 +129,11 @@ fn compare(args: &Args, json: bool) -> Result<ExitCode> {
         command: &args.command,
         cpus: args.cpu.as_ref(),
         metrics: &args.metric,
-        governors: Governor::resolve(&args.governors)?,
+        governors: Setting::resolve(&args.governors)?,
         repeat: args.repeat.unwrap_or(REPEAT),
     };
     let mut runs = Vec::new();
-    let failure = benchmark.run(&mut runs);
+    let failure = benchmark.run(&mut runs, output::progress("runs", Some(0)));
     if let Some(comparison) = benchmark.compare(&runs) {
         output::report(&comparison, json)?;
     }

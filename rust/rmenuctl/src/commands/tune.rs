@@ -11,10 +11,11 @@ use anyhow::{ensure, Result};
 use rmenu_policy::Param;
 use serde::Serialize;
 
-use crate::cpulist::CpuList;
-use crate::output::{self, TextTable};
-use crate::setting::Setting;
-use crate::{attribute, debugfs};
+use crate::machine::assignment::Assignment;
+use crate::machine::cpulist::CpuList;
+use crate::machine::{attribute, debugfs};
+use crate::present::output;
+use crate::present::table::{row, TextTable};
 
 /// Show or set rmenu's tunables, and print the modprobe.d line that keeps them
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub struct Args {
 
     /// What to set. If one is refused, none is set
     #[arg(value_name = "NAME=VALUE")]
-    settings: Vec<Setting>,
+    settings: Vec<Assignment>,
 }
 
 #[derive(Serialize)]
@@ -67,7 +68,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
     let defaults = Param::all().filter(|_| args.reset);
     let mut writes: Vec<_> = defaults.map(|t| (t.to_string(), t.initial())).collect();
-    for &Setting { tunable, value } in &args.settings {
+    for &Assignment { tunable, value } in &args.settings {
         let Some(cpus) = &args.cpu else {
             writes.push((tunable.to_string(), value));
             continue;
@@ -135,8 +136,7 @@ impl fmt::Display for Report {
             .iter()
             .filter(|t| !t.is_override || t.value != 0)
         {
-            let numbers = [shown.value, shown.default, shown.max.into()].map(|n| n.to_string());
-            table.row([shown.name.clone()].into_iter().chain(numbers));
+            row!(table, shown.name, shown.value, shown.default, shown.max);
         }
         for (cpu, weight) in &self.cpu_latency_weights {
             table.row([format!("cpu{cpu}/latency_weight"), weight.to_string()]);

@@ -10,13 +10,16 @@ use anyhow::Result;
 use clap::value_parser;
 use serde::Serialize;
 
-use crate::governor::Governor;
-use crate::output::{self, TextTable};
-use crate::statistics::Latency;
-use crate::wake::plan::{Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP};
-use crate::wake::threads::{CpuArgs, Cpus};
-use crate::wake::{self, Outcome};
-use crate::{interrupt, sysfs};
+use crate::machine::setting::Setting;
+use crate::machine::{interrupt, number, sysfs};
+use crate::measure::statistics::Latency;
+use crate::measure::wakeup::plan::{
+    Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
+};
+use crate::measure::wakeup::threads::{CpuArgs, Cpus};
+use crate::measure::wakeup::{self, Outcome};
+use crate::present::output;
+use crate::present::table::TextTable;
 
 const COUNT: u32 = 10_000;
 const MAX_SWEEP: usize = 1000;
@@ -80,19 +83,16 @@ pub struct Args {
 
     /// Governors to run under; rmenu may carry settings, as in rmenu:io_boost=1 [default: the one in use]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    governors: Vec<Governor>,
+    governors: Vec<Setting>,
 }
 
 /// The intervals that one entry of `--interval` stands for.
 type Sweep = Vec<u32>;
 
 fn interval_us(text: &str) -> Result<u32, String> {
-    match text.trim().parse() {
-        Ok(us @ 1..=MAX_INTERVAL_US) => Ok(us),
-        _ => Err(format!(
-            "{text:?} is not a whole number of microseconds from 1 to {MAX_INTERVAL_US}"
-        )),
-    }
+    number::parse(text, 1..=MAX_INTERVAL_US).ok_or_else(|| {
+        format!("{text:?} is not a whole number of microseconds from 1 to {MAX_INTERVAL_US}")
+    })
 }
 
 fn sweep(text: &str) -> Result<Sweep, String> {
@@ -135,7 +135,7 @@ impl Args {
     fn measure(
         &self,
         trace: Option<Plan>,
-        governors: &[Governor],
+        governors: &[Setting],
         report: &mut Report,
     ) -> Result<()> {
         let (warmup, count) = (self.warmup.unwrap_or(WARMUP), self.count.unwrap_or(COUNT));
@@ -146,7 +146,7 @@ impl Args {
         };
         let progress = output::progress("wake-ups", Some((wakeups * governors.len()) as u64));
         let mut run = |plan| {
-            wake::measure_each(
+            wakeup::measure_each(
                 &plan,
                 report.cpus,
                 governors,
@@ -169,7 +169,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         cpus: args.cpus.resolve()?,
         results: Vec::new(),
     };
-    let governors = Governor::resolve(&args.governors)?;
+    let governors = Setting::resolve(&args.governors)?;
     let trace = (args.trace.as_deref())
         .map(|path| Plan::from_trace(path, args.trace_cpu, args.warmup.unwrap_or(0), args.count))
         .transpose()?;

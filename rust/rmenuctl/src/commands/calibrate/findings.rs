@@ -7,9 +7,9 @@ use std::fmt;
 use serde::Serialize;
 
 use super::verdict::{Estimate, Verdict};
-use crate::output::TextTable;
-use crate::wake::plan::Mode;
-use crate::wake::threads::Cpus;
+use crate::measure::wakeup::plan::Mode;
+use crate::measure::wakeup::threads::Cpus;
+use crate::present::table::TextTable;
 
 #[derive(Serialize)]
 pub struct Finding {

@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use crate::statistics::Sample;
+use crate::measure::statistics::Sample;
 
 /// Of nine rounds, the second and the eighth in order hold the true median with a chance of
 /// 96%, whatever the distribution.

@@ -4,8 +4,8 @@
 
 use serde::Serialize;
 
-use crate::kernel::{self, Config};
-use crate::{sysfs, sysroot};
+use crate::machine::kernel::{self, Config};
+use crate::machine::{sysfs, sysroot};
 
 /// The kernel series that the patches fit.
 const SERIES: &str = "7.3";

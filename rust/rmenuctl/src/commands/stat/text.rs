@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A report of `stat` as text.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{fmt, iter};
+
+use crate::measure::stat::{rmenu, Report, Row};
+use crate::present::output;
+use crate::present::table::{row, TextTable};
+
+const COLUMNS: [&str; 7] = ["usage", "time s", "time %", "above", "%", "below", "%"];
+
+/// The figures of [`COLUMNS`].
+fn cells(row: &Row) -> [String; 7] {
+    [
+        row.counters.usage.to_string(),
+        format!("{:.3}", row.counters.time_us as f64 / 1e6),
+        (row.residency_percent).map_or("-".into(), |percent| format!("{percent:.1}")),
+        row.counters.above.to_string(),
+        format!("{:.2}", row.above_percent),
+        row.counters.below.to_string(),
+        format!("{:.2}", row.below_percent),
+    ]
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            governor,
+            driver,
+            cpus,
+            usage,
+            ..
+        } = self;
+        write!(f, "{governor} on {driver}, CPU {cpus}, ")?;
+        match self.seconds {
+            Some(seconds) if !self.since_boot => writeln!(f, "for {seconds:.3} s\n")?,
+            _ => writeln!(f, "since boot\n")?,
+        }
+        let mut table = TextTable::new(1, ["state", "CPUs"].iter().chain(&COLUMNS));
+        for row in usage.states.iter().chain([&usage.total]) {
+            row!(table, row.name, row.cpus; cells(row));
+        }
+        write!(f, "{table}")?;
+        if let Some(cpus) = &self.per_cpu {
+            let mut table = TextTable::new(2, ["CPU", "state"].iter().chain(&COLUMNS));
+            for one in cpus {
+                for row in &one.usage.states {
+                    row!(table, one.cpu, row.name; cells(row));
+                }
+            }
+            write!(f, "\n{table}")?;
+        }
+        (self.rmenu.iter()).try_for_each(|rmenu| write!(f, "\n{rmenu}"))
+    }
+}
+
+/// A table of the `cells` that exist, keyed by a bin's edge and a column.
+fn matrix<C: Copy + Ord>(
+    corner: &str,
+    cells: &BTreeMap<(u64, C), String>,
+    column_name: impl Fn(C) -> String,
+) -> TextTable {
+    let (edges_ns, columns): (BTreeSet<_>, BTreeSet<_>) = cells.keys().copied().unzip();
+    let names = columns.iter().copied().map(column_name);
+    let mut table = TextTable::new(0, iter::once(corner.to_owned()).chain(names));
+    for edge_ns in edges_ns {
+        let row = columns
+            .iter()
+            .map(|&column| cells.get(&(edge_ns, column)).map_or(".", String::as_str));
+        table.row(iter::once(edge(edge_ns).as_str()).chain(row));
+    }
+    table
+}
+
+fn edge(ns: u64) -> String {
+    output::duration(ns).replace(' ', "")
+}
+
+impl fmt::Display for rmenu::Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.periods == 0 {
+            return writeln!(f, "rmenu is loaded, and governed no idle period.");
+        }
+        writeln!(
+            f,
+            "rmenu: {} idle periods, {} timer queries, {} tick stops, {} boosts\n",
+            self.periods, self.timer_queries, self.tick_stops, self.boosts
+        )?;
+        let mut table = TextTable::new(1, &rmenu::STATS[1..]);
+        for s in &self.states {
+            row!(
+                table,
+                s.name,
+                s.latency_limited,
+                s.poll_timeout,
+                s.tick,
+                s.bias_fixed
+            );
+        }
+        let title = "Misses by cause, and choices that the polling-bias fix changed";
+        writeln!(f, "{title}:\n{table}")?;
+
+        let cell = |c: &rmenu::Cell| ((c.predicted_ns, c.observed_ns), c.count.to_string());
+        let cells = self.histogram.iter().map(cell).collect();
+        let title = "Idle periods by predicted (down) and observed (across) length, from";
+        writeln!(f, "{title}:\n{}", matrix("predicted", &cells, edge))?;
+
+        let cell = |bin: &rmenu::Prediction| {
+            let percent = format!("{:.1}", bin.permille / 10.0);
+            (bin.permille > 0.0).then_some(((bin.from_ns, bin.cpu), percent))
+        };
+        let cells = self.predictor.iter().filter_map(cell).collect();
+        let name = |cpu: Option<u64>| cpu.map_or("mean".into(), |cpu| format!("cpu{cpu}"));
+        let title = "The latest prediction, as the chance of each length in %";
+        write!(f, "{title}:\n{}", matrix("from", &cells, name))
+    }
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The running kernel: its files, and the changes that we make to them and put back.
+
+pub mod assignment;
+pub mod attribute;
+pub mod cpulist;
+pub mod debugfs;
+pub mod interrupt;
+pub mod kernel;
+pub mod number;
+pub mod setting;
+pub mod sysfs;
+pub mod sysroot;
+pub mod tracefs;

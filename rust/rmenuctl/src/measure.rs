@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Measurements of the running machine, as plain data.
+
+pub mod benchmark;
+pub mod metric;
+pub mod stat;
+pub mod statistics;
+pub mod wakeup;

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The forms that results take. Nothing here knows what was measured.
+
+pub mod chart;
+pub mod output;
+pub mod table;

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The frame of a chart in inline SVG: two axes, and where a value falls on them.
+
+use maud::{html, Markup};
+
+/// The style sheet of a page that holds charts.
+pub const STYLE: &str = include_str!("page.css");
+
+const WIDTH: f64 = 480.0;
+const HEIGHT: f64 = 300.0;
+const LEFT: f64 = 52.0;
+const RIGHT: f64 = WIDTH - 28.0;
+const TOP: f64 = 16.0;
+const BOTTOM: f64 = HEIGHT - 44.0;
+
+pub struct Axis {
+    pub title: &'static str,
+    pub from: f64,
+    pub to: f64,
+    pub marks: Vec<(f64, String)>,
+}
+
+impl Axis {
+    /// From 0 to a round number above all of `values`.
+    pub fn covering(title: &'static str, values: impl Iterator<Item = f64>) -> Self {
+        let most = values.fold(0.01, f64::max) * 1.08;
+        let power = 10_f64.powf((most / 5.0).log10().floor());
+        let mut steps = [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power);
+        let step = steps
+            .find(|step| step * 6.0 >= most)
+            .unwrap_or(10.0 * power);
+        let count = (most / step).ceil() as u32;
+        let decimals = (-step.log10().floor()).max(0.0) as usize;
+        let marks = (0..=count).map(|n| f64::from(n) * step);
+        Self {
+            title,
+            from: 0.0,
+            to: f64::from(count) * step,
+            marks: marks.map(|at| (at, format!("{at:.decimals$}"))).collect(),
+        }
+    }
+
+    fn place(&self, value: f64, start: f64, end: f64) -> f64 {
+        let at = start + (value - self.from) / (self.to - self.from) * (end - start);
+        (at * 10.0).round() / 10.0
+    }
+}
+
+pub struct Chart {
+    pub x: Axis,
+    pub y: Axis,
+}
+
+impl Chart {
+    pub fn x(&self, value: f64) -> f64 {
+        self.x.place(value, LEFT, RIGHT)
+    }
+
+    pub fn y(&self, value: f64) -> f64 {
+        self.y.place(value, BOTTOM, TOP)
+    }
+
+    /// A rectangle between two values of each axis, which says `tip` under the pointer.
+    pub fn bar(&self, class: &str, x: (f64, f64), y: (f64, f64), tip: &str) -> Markup {
+        let size = |from: f64, to: f64| format!("{:.1}", to - from);
+        html! {
+            rect class=(class) x=(self.x(x.0)) y=(self.y(y.1))
+                width=(size(self.x(x.0), self.x(x.1))) height=(size(self.y(y.1), self.y(y.0))) {
+                title { (tip) }
+            }
+        }
+    }
+
+    pub fn figure(&self, heading: &str, caption: &str, content: &Markup) -> Markup {
+        html! {
+            figure {
+                h3 { (heading) }
+                svg viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label=(heading) {
+                    @for (at, text) in &self.y.marks {
+                        line.grid x1=(LEFT) x2=(RIGHT) y1=(self.y(*at)) y2=(self.y(*at)) {}
+                        text.end x=(LEFT - 6.0) y=(self.y(*at) + 4.0) { (text) }
+                    }
+                    @for (at, text) in &self.x.marks {
+                        line.grid x1=(self.x(*at)) x2=(self.x(*at)) y1=(BOTTOM) y2=(BOTTOM + 5.0) {}
+                        text.middle x=(self.x(*at)) y=(BOTTOM + 18.0) { (text) }
+                    }
+                    text.middle x=((LEFT + RIGHT) / 2.0) y=(HEIGHT - 6.0) { (self.x.title) }
+                    text.middle transform="rotate(-90)" x=(-(TOP + BOTTOM) / 2.0) y="12" { (self.y.title) }
+                    (content)
+                }
+                figcaption { (caption) }
+            }
+        }
+    }
+}

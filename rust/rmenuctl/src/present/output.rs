@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Everything that reaches the user: text, JSON, notes and progress.
+//!
+//! `println!` panics on a closed pipe, so commands print through here.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+/// The version of the JSON output. Fields are only ever added.
+const JSON_FORMAT: u32 = 1;
+
+/// Prints `text` and a newline.
+pub fn line(text: impl Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{text}")?)
+}
+
+/// Writes the fields of `body` as one line of JSON, with the format version.
+pub fn json(mut to: impl Write, body: &impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<'a, T> {
+        format: u32,
+        #[serde(flatten)]
+        body: &'a T,
+    }
+    let format = JSON_FORMAT;
+    let text = serde_json::to_string(&Versioned { format, body })?;
+    Ok(writeln!(to, "{text}")?)
+}
+
+/// Prints `report` as JSON or as text.
+pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
+    if as_json {
+        json(io::stdout(), report)
+    } else {
+        line(report.to_string().trim_end())
+    }
+}
+
+/// Tells the user something on standard error.
+pub fn note(text: impl Display) {
+    // With standard error gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "rmenuctl: {text}");
+}
+
+/// Makes a [`note`] of each `log::warn!`, which is how the other layers speak.
+pub fn show_warnings() {
+    struct Notes;
+    impl log::Log for Notes {
+        fn enabled(&self, metadata: &log::Metadata<'_>) -> bool {
+            metadata.target().starts_with("rmenu")
+        }
+        fn log(&self, record: &log::Record<'_>) {
+            if self.enabled(record.metadata()) {
+                note(record.args());
+            }
+        }
+        fn flush(&self) {}
+    }
+    log::set_logger(&Notes).expect("it is set once");
+    log::set_max_level(log::LevelFilter::Warn);
+}
+
+/// Whether `error` only says that the reader of our output has gone.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    (error.chain().filter_map(|e| e.downcast_ref::<io::Error>()))
+        .any(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// A progress line, shown on a terminal only and cleared when dropped.
+///
+/// It redraws only when it is told of progress, so it wakes no CPU during a measurement.
+pub fn progress(what: impl Display, steps: Option<u64>) -> ProgressBar {
+    let template = match steps {
+        Some(_) => "{prefix} [{bar:30}] {human_pos}/{human_len} {wide_msg}",
+        None => "{prefix}: {human_pos} {wide_msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    steps
+        .map_or_else(ProgressBar::no_length, ProgressBar::new)
+        .with_style(style.progress_chars("=> "))
+        .with_prefix(what.to_string())
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// A time in the unit that suits it, such as `120 us`.
+pub fn duration(ns: u64) -> String {
+    let text = format!("{:.1?}", Duration::from_nanos(ns));
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let value = text.trim_end_matches(unit).trim_end_matches(".0");
+    format!("{value} {}", unit.replace('µ', "u"))
+}

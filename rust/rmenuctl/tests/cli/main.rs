@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! rmenuctl, run as a user runs it. What works on the running kernel is tried on a made-up one.
+
+mod common;
+mod doctor;
+mod help;
+mod import;
+mod layers;
+mod record;
+mod replaying;
+mod restoring;
+mod stat;
+mod wakeup;
+
+use nix::sched::{sched_getaffinity, CpuSet};
+use nix::unistd::Pid;
+
+use common::{Machine, CPU, POWER10};
+
+/// A machine whose online CPUs are two, or the one, that threads can really run on.
+fn runnable_machine() -> (Machine, Vec<u32>) {
+    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap();
+    let cpus = (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu).unwrap());
+    let cpus: Vec<_> = cpus.take(2).map(|cpu| cpu as u32).collect();
+    let machine = Machine::new(1);
+    cpus.iter()
+        .for_each(|&cpu| machine.set_states(cpu, &POWER10));
+    machine.write(
+        format!("{CPU}/online"),
+        format!("{},{}", cpus[0], cpus[cpus.len() - 1]),
+    );
+    (machine, cpus)
+}
