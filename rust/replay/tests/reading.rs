@@ -5,9 +5,8 @@
 use std::io::{Cursor, Write};
 
 use flate2::write::GzEncoder;
+use rmenu_replay::format::{Header, Period, PollTimeout, Reader, Table};
 use rmenu_replay::input::{Error, Lines, MAX_LINE_BYTES};
-use rmenu_replay::table::{PollTimeout, Table};
-use rmenu_replay::trace::{Header, Period, Reader};
 
 const NAMES: &str = "cpu,start_ns,idle_ns,next_timer_ns,wakes_task\n";
 const TRACE: &str =
@@ -44,13 +43,7 @@ fn assert_error<T: std::fmt::Debug>(result: Result<T, Error>, line: u32, cause: 
 fn a_clean_trace_gives_its_values() {
     let (header, periods) = trace(TRACE).unwrap();
     assert_eq!(header.hz, Some(100));
-    let timer_wakeup = Period {
-        cpu: 3,
-        start_ns: 10,
-        idle_ns: 7,
-        next_timer_ns: Some(7),
-        wakes_task: false,
-    };
+    let timer_wakeup = Period::new(3, 10, 7, Some(7), false);
     assert_eq!(periods[1], timer_wakeup);
     assert_eq!(periods[0].to_string(), "0,0,50,,1");
 }
@@ -143,14 +136,10 @@ fn a_bad_header_is_named_with_its_cause() {
 #[test]
 fn headers_read_back_for_every_table() {
     for name in Table::names() {
-        let header = Header {
-            table: Some(Table {
-                name: "recorded".into(),
-                ..Table::load(name).unwrap()
-            }),
-            hz: Some(1000),
-            timers_unknown: true,
-        };
+        let mut table = Table::load(name).unwrap();
+        table.name = "recorded".into();
+        let mut header = Header::new(Some(table), Some(1000));
+        header.timers_unknown = true;
         assert_eq!(trace(header.to_string()).unwrap(), (header, vec![]));
     }
 }

@@ -4,8 +4,8 @@
 
 use rand::Rng;
 use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Wakeup};
-use rmenu_replay::idle_loop::Idle;
-use rmenu_replay::table::Table;
+use rmenu_replay::format::Table;
+use rmenu_replay::model::Idle;
 
 use crate::rig::*;
 

@@ -4,8 +4,8 @@
 
 use rand::Rng;
 use rmenu_policy::Param::{self, *};
-use rmenu_policy::{Reason, Settings};
-use rmenu_replay::machine::Conditions;
+use rmenu_policy::{Rule, Settings};
+use rmenu_replay::model::Conditions;
 
 use crate::rig::*;
 
@@ -13,8 +13,8 @@ fn with(table: &str, changes: &[(Param, u32)]) -> Rig {
     Rig::tuned(table, Conditions::default(), changes)
 }
 
-fn reason(sleep: &Sleep) -> Reason {
-    sleep.steps[0].explanation.reason
+fn reason(sleep: &Sleep) -> Rule {
+    sleep.steps[0].rationale.rule
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn polling_bias_trusts_the_timer_alone() {
     let mut rig = with("power10", &[(PollingBias, 1)]);
     let woken = rig.wake_ups(1000, |_| 50 * US);
     assert!(total(&woken).figures().above > 0.99);
-    assert_eq!(reason(&woken[0]), Reason::PollingBias);
+    assert_eq!(reason(&woken[0]), Rule::PollingBias);
     assert_eq!(total(&rig.timers(1000, 50 * US)).above, 0);
 }
 
@@ -56,7 +56,7 @@ fn latency_multiplier_bounds_the_exit_latency_by_the_mean() {
     for (factor, state) in [(0, 3), (7, 3), (8, 2), (200, 1)] {
         let sleeps = with("skx", &[(LatencyMultiplier, factor)]).wake_ups(100, |_| MS);
         assert!(share(&sleeps, |s| s.first() == state) > 0.99, "{factor}");
-        assert_eq!(reason(&sleeps[0]) == Reason::LatencyMultiplier, state != 3);
+        assert_eq!(reason(&sleeps[0]) == Rule::LatencyMultiplier, state != 3);
     }
 }
 
@@ -81,7 +81,7 @@ fn io_boost_climbs_a_step_at_a_time_and_lets_go() {
         early.iter().map(Sleep::first).collect::<Vec<_>>(),
         [3, 3, 2, 1, 0, 0]
     );
-    assert_eq!(reason(&early[2]), Reason::IoBoost);
+    assert_eq!(reason(&early[2]), Rule::IoBoost);
 
     let later: Vec<_> = (0..6)
         .map(|_| rig.play(900 * US, Some(900 * US)).first())
@@ -122,10 +122,7 @@ fn an_overridden_latency_gives_ten_times_the_residency() {
 #[test]
 fn a_latency_limit_is_held_against_the_larger_latency() {
     for (override_us, limit_us, state) in [(2, 11, 0), (2, 12, 1), (30, 29, 0), (30, 30, 1)] {
-        let conditions = Conditions {
-            latency_limit_ns: limit_us * US,
-            ..Conditions::default()
-        };
+        let conditions = Conditions::default().with_latency_limit_ns(limit_us * US);
         let sleeps =
             Rig::tuned("power10", conditions, &[(LatencyUs(1), override_us)]).timers(1, MS);
         assert_eq!(
@@ -146,28 +143,25 @@ fn settings_are_capped_and_each_has_its_own_place() {
 fn decisions_give_their_reasons() {
     assert_eq!(
         reason(&Rig::new("skx").wake_ups(1, |_| 100 * US)[0]),
-        Reason::Forecast
+        Rule::Forecast
     );
 
     let mut rig = Rig::new("skx");
     rig.wake_ups(0, |_| 50 * MS);
     let near = rig.play(50 * US, Some(50 * US));
     assert_eq!(
-        (reason(&near), near.steps[0].explanation.predicted_ns),
-        (Reason::Timer, 50 * US)
+        (reason(&near), near.steps[0].rationale.predicted_ns),
+        (Rule::Timer, 50 * US)
     );
 
-    let limited = Conditions {
-        latency_limit_ns: 20 * US,
-        ..Conditions::default()
-    };
+    let limited = Conditions::default().with_latency_limit_ns(20 * US);
     assert_eq!(
         reason(&Rig::under("skx", limited).wake_ups(1, |_| 50 * MS)[0]),
-        Reason::LatencyLimit
+        Rule::LatencyLimit
     );
     assert_eq!(
         reason(&Rig::under("spr", tickless()).wake_ups(1, |_| 50 * US)[0]),
-        Reason::TickStopped
+        Rule::TickStopped
     );
 }
 
@@ -176,23 +170,23 @@ fn the_tick_and_the_driver_give_their_reasons() {
     let mut rig = Rig::new("skx");
     rig.wake_ups(0, |_| 10 * US);
     let long = rig.play(100 * MS, None);
-    assert_eq!(long.steps[1].explanation.reason, Reason::Overdue);
+    assert_eq!(long.steps[1].rationale.rule, Rule::Overdue);
 
     // This state is too shallow to do without the tick, which comes before it has paid off.
     let mut rig = Rig::new("skx");
     rig.wake_ups(0, |_| 100 * US);
     let cut = rig.select(|idle| idle.sleep_length.next_event_ns = 5 * US);
-    assert_eq!(cut.explanation.reason, Reason::TickNear);
+    assert_eq!(cut.rationale.rule, Rule::TickNear);
 
     let mut rig = Rig::new("skx");
     rig.wake_ups(0, |_| 50 * MS);
     let steps = [(); 4].map(|()| rig.select(|_| ()));
-    assert_eq!(steps[3].explanation.reason, Reason::Rejected);
+    assert_eq!(steps[3].rationale.rule, Rule::Rejected);
 }
 
 #[test]
 fn the_tracepoint_has_the_same_names_for_the_reasons() {
-    use Reason::*;
+    use Rule::*;
     let header = include_str!("../../../module/rmenu_trace.h");
     let all = [
         Forecast,

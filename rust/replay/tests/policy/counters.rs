@@ -4,8 +4,8 @@
 
 use rand::Rng;
 use rmenu_policy::{Counters, Report, State};
-use rmenu_replay::governors::Rmenu;
-use rmenu_replay::machine::Conditions;
+use rmenu_replay::builtin::Rmenu;
+use rmenu_replay::model::Conditions;
 
 use crate::rig::*;
 
@@ -70,13 +70,7 @@ fn the_misses_are_those_that_the_model_counts() {
 
 #[test]
 fn misses_under_a_latency_limit_are_put_down_to_it() {
-    let mut rig = Rig::under(
-        "power10",
-        Conditions {
-            latency_limit_ns: 0,
-            ..Conditions::default()
-        },
-    );
+    let mut rig = Rig::under("power10", Conditions::default().with_latency_limit_ns(0));
     let steps = rig.play(MS, None).steps;
     let states: Vec<_> = rig.machine.table().states.iter().map(State::from).collect();
     let (counters, mut rmenu) = (

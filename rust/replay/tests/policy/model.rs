@@ -3,10 +3,8 @@
 //! The idle loop's arithmetic, worked by hand, and the baselines on the sample traces.
 
 use rmenu_policy::{Cause, Wakeup};
-use rmenu_replay::idle_loop::{play_oracle, Choice, Governor, Idle, IdleLoop};
-use rmenu_replay::machine::Conditions;
-use rmenu_replay::tally::Tally;
-use rmenu_replay::trace::Period;
+use rmenu_replay::format::Period;
+use rmenu_replay::model::{play_oracle, Choice, Conditions, Governor, Idle, IdleLoop, Tally};
 
 use crate::rig::*;
 
@@ -24,18 +22,12 @@ impl Governor for Stubborn {
 }
 
 fn row(start_us: u64, idle_us: u64, wakes_task: bool) -> Period {
-    Period {
-        cpu: 0,
-        start_ns: start_us * US,
-        idle_ns: idle_us * US,
-        next_timer_ns: None,
-        wakes_task,
-    }
+    Period::new(0, start_us * US, idle_us * US, None, wakes_task)
 }
 
 fn on_power10(state: usize, stop_tick: bool, rows: &[Period]) -> (Tally, Vec<(u64, Cause)>) {
     let machine = machine("power10", Conditions::default());
-    let mut cpu = IdleLoop::new(Stubborn(Choice { state, stop_tick }, Vec::new()));
+    let mut cpu = IdleLoop::new(Stubborn(Choice::new(state, stop_tick), Vec::new()));
     let mut tally = Tally::default();
     rows.iter()
         .for_each(|row| tally += &cpu.play(&machine, row));
@@ -93,10 +85,7 @@ fn polling_ends_at_its_timeout_but_not_at_a_tick_or_a_bare_interrupt() {
 
 #[test]
 fn the_oracle_obeys_the_latency_limit() {
-    let limited = Conditions {
-        latency_limit_ns: 20 * US,
-        ..Conditions::default()
-    };
+    let limited = Conditions::default().with_latency_limit_ns(20 * US);
     let tally = play_oracle(&machine("skx", limited), &row(0, 1000, true));
     assert_eq!((tally.latency_ns, tally.below), (10 * US, 1));
 }
@@ -105,10 +94,9 @@ fn the_oracle_obeys_the_latency_limit() {
 #[test]
 #[cfg_attr(not(baselines), ignore = "menu and teo need RMENU_KERNEL_SOURCE")]
 fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
-    use rmenu_replay::governors::Kind;
-    use rmenu_replay::replay::Replay;
-    use rmenu_replay::tally::Figures;
-    use rmenu_replay::trace::Reader;
+    use rmenu_replay::builtin::Kind;
+    use rmenu_replay::format::Reader;
+    use rmenu_replay::model::Figures;
 
     let directory = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/traces"));
     let paths = directory.unwrap().map(|entry| entry.unwrap().path());
@@ -124,8 +112,8 @@ fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
         ("spr", [[14.9, 0.4, 46.3, 31.0], [2.4, 1.7, 7.92, 4.1]]),
     ] {
         let machine = machine(table, Conditions::default());
-        let mean = |kind| {
-            let replay = || Replay::new(kind, &machine, Default::default()).unwrap();
+        let mean = |kind: Kind| {
+            let replay = || kind.replay(&machine, Default::default()).unwrap();
             Figures::mean(
                 &traces
                     .iter()

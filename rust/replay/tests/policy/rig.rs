@@ -5,12 +5,9 @@
 use rand::rngs::SmallRng;
 use rand::SeedableRng;
 use rmenu_policy::{Cause, Param, Settings, SleepLength, Wakeup};
-use rmenu_replay::idle_loop::{Governor, Idle, IdleLoop};
-use rmenu_replay::machine::{Conditions, Machine};
-use rmenu_replay::table::Table;
-use rmenu_replay::tally::Tally;
-use rmenu_replay::trace::Period;
-use rmenu_replay::witness::{Step, Witness};
+use rmenu_replay::builtin::{Step, Traced};
+use rmenu_replay::format::{Period, Table};
+use rmenu_replay::model::{Conditions, Governor, Idle, IdleLoop, Machine, Tally, Totals};
 
 pub const US: u64 = 1_000;
 pub const MS: u64 = 1_000_000;
@@ -28,17 +25,11 @@ pub fn machine(table: &str, conditions: Conditions) -> Machine {
 }
 
 pub fn tickless() -> Conditions {
-    Conditions {
-        tickless: true,
-        ..Conditions::default()
-    }
+    Conditions::default().with_tickless(true)
 }
 
 pub fn disabling(disabled: u16) -> Conditions {
-    Conditions {
-        disabled,
-        ..Conditions::default()
-    }
+    Conditions::default().with_disabled(disabled)
 }
 
 /// One period, played.
@@ -65,7 +56,7 @@ impl Sleep {
 
 pub struct Rig {
     pub machine: Machine,
-    pub cpu: IdleLoop<Witness>,
+    pub cpu: IdleLoop<Traced>,
     now_ns: u64,
 }
 
@@ -82,7 +73,7 @@ impl Rig {
         let settings =
             (changes.iter()).fold(Settings::default(), |s, &(t, value)| s.with_value(t, value));
         let machine = machine(table, conditions);
-        let cpu = IdleLoop::new(Witness::new(&machine, &settings));
+        let cpu = IdleLoop::new(Traced::new(&machine, &settings));
         Self {
             machine,
             cpu,
@@ -95,13 +86,7 @@ impl Rig {
     }
 
     pub fn play(&mut self, idle_ns: u64, next_timer_ns: Option<u64>) -> Sleep {
-        let period = Period {
-            cpu: 0,
-            start_ns: self.now_ns,
-            idle_ns,
-            next_timer_ns,
-            wakes_task: true,
-        };
+        let period = Period::new(0, self.now_ns, idle_ns, next_timer_ns, true);
         // An odd busy time makes the tick fall everywhere in the sleeps.
         self.now_ns += idle_ns + 7_013;
         let tally = self.cpu.play(&self.machine, &period);
@@ -132,17 +117,13 @@ impl Rig {
     /// One `select` outside the model, so that a test can withhold or invent its `reflect`.
     pub fn select(&mut self, change: impl FnOnce(&mut Idle)) -> Step {
         self.now_ns += 5 * US;
-        let mut idle = Idle {
-            now_ns: self.now_ns,
-            latency_limit_ns: u64::MAX,
-            disabled: 0,
-            tick_stopped: false,
-            sleep_length: SleepLength {
+        let mut idle = Idle::new(
+            self.now_ns,
+            SleepLength {
                 timer_ns: 1000 * MS,
                 next_event_ns: TICK,
             },
-            queries: 0,
-        };
+        );
         change(&mut idle);
         self.cpu.governor().select(&mut idle);
         self.cpu.governor().steps.pop().unwrap()
@@ -164,8 +145,8 @@ pub fn share(sleeps: &[Sleep], test: impl Fn(&Sleep) -> bool) -> f64 {
     sleeps.iter().filter(|sleep| test(sleep)).count() as f64 / sleeps.len() as f64
 }
 
-pub fn total(sleeps: &[Sleep]) -> Tally {
-    let mut tally = Tally::default();
+pub fn total(sleeps: &[Sleep]) -> Totals {
+    let mut tally = Totals::default();
     sleeps.iter().for_each(|sleep| tally += &sleep.tally);
     tally
 }

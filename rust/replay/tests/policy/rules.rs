@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use rmenu_policy::{
     Cause, Counters, Forecast, Param, Policy, Settings, SleepLength, State, Wakeup,
 };
-use rmenu_replay::idle_loop::Idle;
+use rmenu_replay::model::Idle;
 
 /// Every order of magnitude, with the extremes.
 fn any_ns() -> impl Strategy<Value = u64> {
@@ -70,7 +70,9 @@ prop_compose! {
         times in prop_oneof![Just(1), 1..60_usize],
     ) -> Run {
         let sleep_length = SleepLength { timer_ns, next_event_ns: timer_ns.min(tick_ns) };
-        let idle = Idle { now_ns, latency_limit_ns, disabled, tick_stopped, sleep_length, queries: 0 };
+        let mut idle = Idle::new(now_ns, sleep_length);
+        (idle.latency_limit_ns, idle.disabled) = (latency_limit_ns, disabled);
+        idle.tick_stopped = tick_stopped;
         Run { idle, wakeup, times }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::BufRead;
 
 use anyhow::Result;
-use rmenu_replay::trace::MAX_CPU;
+use rmenu_replay::format::MAX_CPU;
 
 use super::event::{is_tick_handler, Kind};
 use super::layout::{Field, Layout};

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use flate2::write::GzEncoder;
 use flate2::Compression;
-use rmenu_replay::trace::Header;
+use rmenu_replay::format::Header;
 
 use super::rows::{Rows, Totals};
 

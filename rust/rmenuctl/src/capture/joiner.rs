@@ -14,8 +14,7 @@
 
 use std::io;
 
-use rmenu_replay::table::{State, MAX_STATES};
-use rmenu_replay::trace::Period;
+use rmenu_replay::format::{Period, State, MAX_STATES};
 
 use super::event::{Event, Kind, TimerId};
 use super::rows::Rows;
@@ -93,7 +92,7 @@ impl Joiner {
     /// `states` may be empty. `evidence` grows with the events seen.
     pub fn new(states: &[State], clocks: Clocks, evidence: Evidence, rows: Rows) -> Self {
         Self {
-            cpus: vec![Cpu::default(); rmenu_replay::trace::MAX_CPU as usize + 1],
+            cpus: vec![Cpu::default(); rmenu_replay::format::MAX_CPU as usize + 1],
             states: states.to_vec(),
             exit_ns: std::array::from_fn(|i| states.get(i).map_or(0, |s| s.exit_latency_ns)),
             clocks,
@@ -398,12 +397,8 @@ impl Joiner {
             Some(timer_ns) if timer_ns <= end_ns => self.timers.next_ns(cpu, end_ns),
             timer_ns => timer_ns,
         };
-        self.rows.add(Period {
-            cpu,
-            start_ns,
-            idle_ns: end_ns - start_ns,
-            next_timer_ns: timer_ns.map(|ns| ns - start_ns),
-            wakes_task,
-        })
+        let (idle_ns, timer_ns) = (end_ns - start_ns, timer_ns.map(|ns| ns - start_ns));
+        self.rows
+            .add(Period::new(cpu, start_ns, idle_ns, timer_ns, wakes_task))
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use std::io::{self, Read};
 
 use anyhow::{ensure, Context, Result};
-use rmenu_replay::trace::MAX_TIME_NS;
+use rmenu_replay::format::MAX_TIME_NS;
 
 use super::binary::Decoder;
 use super::event::{Event, Kind};

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use rmenu_replay::trace::{Header, Period, MAX_IDLE_NS, MAX_TIME_NS};
+use rmenu_replay::format::{Header, Period, MAX_IDLE_NS, MAX_TIME_NS};
 use serde::Serialize;
 
 use super::spool::Spool;
@@ -118,14 +118,10 @@ impl Rows {
             if let Some([_, due_ns]) = revealed.filter(|&[armed_ns, _]| armed_ns <= start_ns) {
                 timer_ns = timer_ns.min(due_ns - start_ns);
             }
-            each(Period {
-                cpu,
-                start_ns,
-                idle_ns,
-                // The kernel parks a timer by setting it centuries ahead.
-                next_timer_ns: (timer_ns <= MAX_TIME_NS).then_some(timer_ns),
-                wakes_task: wakes_task == 1 || self.all_wake_tasks,
-            })?;
+            // The kernel parks a timer by setting it centuries ahead.
+            let timer_ns = (timer_ns <= MAX_TIME_NS).then_some(timer_ns);
+            let wakes_task = wakes_task == 1 || self.all_wake_tasks;
+            each(Period::new(cpu, start_ns, idle_ns, timer_ns, wakes_task))?;
         }
         Ok(())
     }

@@ -8,9 +8,8 @@ mod pages;
 
 use std::io::Cursor;
 
+use rmenu_replay::format::{Header, Period, Reader, Table};
 use rmenu_replay::input::Lines;
-use rmenu_replay::table::Table;
-use rmenu_replay::trace::{Header, Period, Reader};
 
 use super::joiner::{Evidence, Joiner};
 use super::rows::Rows;

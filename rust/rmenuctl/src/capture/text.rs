@@ -10,8 +10,8 @@
 //! swapper 0 [006] 538.064674: power:cpu_idle: state=2 cpu_id=6
 //! ```
 
+use rmenu_replay::format::{MAX_CPU, MAX_TIME_NS};
 use rmenu_replay::input::{Error, Lines};
-use rmenu_replay::trace::{MAX_CPU, MAX_TIME_NS};
 
 use super::event::{is_tick_handler, Event, Kind, TimerId};
 

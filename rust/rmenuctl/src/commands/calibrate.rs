@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use anyhow::{ensure, Result};
 use clap::value_parser;
 use indicatif::ProgressBar;
-use rmenu_replay::table::State;
+use rmenu_replay::format::State;
 
 use crate::machine::attribute::Changes;
 use crate::machine::{interrupt, sysfs};

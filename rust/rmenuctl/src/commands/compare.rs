@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{ensure, Context, Result};
-use rmenu_replay::governors::Kind;
-use rmenu_replay::tally::Figures;
+use rmenu_replay::builtin::Kind;
+use rmenu_replay::model::Figures;
 use serde::Serialize;
 
 use super::scenario::{self, Scenario, ENERGY_NOTE};
@@ -75,7 +75,8 @@ struct Report<'a> {
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let scenario = Scenario::new(args.scenario)?;
     let asked = Kind::ALL
-        .into_iter()
+        .iter()
+        .copied()
         .filter(|kind| args.governors.contains(kind));
     let (kinds, absent): (Vec<_>, Vec<_>) = asked.partition(|kind| kind.is_built());
     ensure!(!kinds.is_empty(), ABSENT);
@@ -110,7 +111,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 
 /// `--html *.csv` would otherwise write the page over the first trace.
 fn ensure_not_a_trace(page: &Path) -> Result<()> {
-    let is_trace = page.is_file() && rmenu_replay::trace::Reader::open(page).is_ok();
+    let is_trace = page.is_file() && rmenu_replay::format::Reader::open(page).is_ok();
     ensure!(
         !is_trace,
         "{} is a trace: --html takes the name of the page to write",

@@ -7,10 +7,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rmenu_policy::{Cause, Forecast, Reason};
-use rmenu_replay::machine::Machine;
-use rmenu_replay::replay::Cpus;
-use rmenu_replay::witness::{Step, Witness};
+use rmenu_policy::{Cause, Forecast, Rule};
+use rmenu_replay::builtin::{Step, Traced};
+use rmenu_replay::model::{Cpus, Machine};
 use serde::Serialize;
 
 use super::scenario::{self, Scenario, ENERGY_NOTE};
@@ -73,7 +72,7 @@ struct Shown {
     stop_tick: bool,
     reason: &'static str,
     #[serde(skip)]
-    why: Reason,
+    why: Rule,
     residency_ns: Option<u64>,
     ended_by: Option<&'static str>,
 }
@@ -99,7 +98,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 
     scenario::stream(&args.trace, reader, |periods| {
         for period in periods {
-            let cpu = cpus.get(period.cpu, || Witness::new(&machine, &scenario.settings));
+            let cpu = cpus.get(period.cpu, || Traced::new(&machine, &scenario.settings));
             cpu.governor().steps.clear();
             let tally = cpu.play(&machine, period);
             let previous = latest.insert(period.cpu, *period);
@@ -111,8 +110,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
                 .decisions
                 .partition_point(|other| other.cost_ns >= cost_ns);
             if cost_ns > 0.0 && rank < args.top.into() {
-                let witness = &*cpu.governor();
-                let steps = witness.steps.iter().take(STEPS_SHOWN);
+                let traced = &*cpu.governor();
+                let steps = traced.steps.iter().take(STEPS_SHOWN);
                 let costly = Costly {
                     cpu: period.cpu,
                     start_ns: period.start_ns,
@@ -124,7 +123,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
                     cost_ns,
                     excess_latency_ns: tally.excess_latency_ns,
                     selects: tally.selects,
-                    steps: steps.map(|step| show(step, witness, &machine)).collect(),
+                    steps: steps.map(|step| show(step, traced, &machine)).collect(),
                 };
                 report.decisions.insert(rank, costly);
                 report.decisions.truncate(args.top.into());
@@ -139,23 +138,23 @@ fn state_name(machine: &Machine, state: usize) -> String {
     machine.table().states[state].name.clone()
 }
 
-fn show(step: &Step, witness: &Witness, machine: &Machine) -> Shown {
+fn show(step: &Step, traced: &Traced, machine: &Machine) -> Shown {
     let chances = step.decision.forecast.chances().into_iter().enumerate();
     let forecast = chances
         .filter(|&(_, chance)| chance != 0)
         .map(|(bin, chance)| Chance {
-            from_ns: witness.bins().start_ns(bin),
+            from_ns: traced.bins().start_ns(bin),
             chance: f64::from(chance) / f64::from(Forecast::CERTAIN),
         });
     Shown {
         timer_ns: step.decision.timer_ns,
         tick_stopped: step.idle.tick_stopped,
-        predicted_ns: step.explanation.predicted_ns,
+        predicted_ns: step.rationale.predicted_ns,
         forecast: forecast.collect(),
         state: state_name(machine, step.decision.state),
         stop_tick: step.decision.stop_tick,
-        reason: step.explanation.reason.name(),
-        why: step.explanation.reason,
+        reason: step.rationale.rule.name(),
+        why: step.rationale.rule,
         residency_ns: step.wakeup.map(|wakeup| wakeup.residency_ns),
         ended_by: step.wakeup.map(|wakeup| match wakeup.cause {
             Cause::Event => "wakeup",
@@ -165,18 +164,19 @@ fn show(step: &Step, witness: &Witness, machine: &Machine) -> Shown {
     }
 }
 
-fn in_words(reason: Reason) -> &'static str {
+fn in_words(reason: Rule) -> &'static str {
     match reason {
-        Reason::Forecast => "it had the least expected cost",
-        Reason::Timer => "nothing deeper pays off before the timer",
-        Reason::LatencyLimit => "the latency limit rules out a deeper state",
-        Reason::TickNear => "the tick would have cut a deeper state short",
-        Reason::TickStopped => "with no tick, a shallow state could strand the CPU",
-        Reason::Overdue => "the sleep had outlasted its forecast",
-        Reason::PollingBias => "the old rule leaves polling when the timer is far",
-        Reason::IoBoost => "early wake-ups hold the CPU in shallower states",
-        Reason::LatencyMultiplier => "a deeper state wakes too slowly for the mean idle time",
-        Reason::Rejected => "the driver kept rejecting a deeper state",
+        Rule::Forecast => "it had the least expected cost",
+        Rule::Timer => "nothing deeper pays off before the timer",
+        Rule::LatencyLimit => "the latency limit rules out a deeper state",
+        Rule::TickNear => "the tick would have cut a deeper state short",
+        Rule::TickStopped => "with no tick, a shallow state could strand the CPU",
+        Rule::Overdue => "the sleep had outlasted its forecast",
+        Rule::PollingBias => "the old rule leaves polling when the timer is far",
+        Rule::IoBoost => "early wake-ups hold the CPU in shallower states",
+        Rule::LatencyMultiplier => "a deeper state wakes too slowly for the mean idle time",
+        Rule::Rejected => "the driver kept rejecting a deeper state",
+        _ => reason.name(),
     }
 }
 

@@ -7,9 +7,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{ensure, Result};
+use rmenu_replay::format::{parse_hz, Header, Table};
 use rmenu_replay::input::Lines;
-use rmenu_replay::table::Table;
-use rmenu_replay::trace::{parse_hz, Header};
 use serde::Serialize;
 
 use crate::capture::destination::Destination;
@@ -80,11 +79,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
          `perf script`, with power:cpu_idle entries and exits"
     );
 
-    let header = Header {
-        table,
-        hz: args.hz,
-        timers_unknown: !evidence.timers,
-    };
+    let mut header = Header::new(table, args.hz);
+    header.timers_unknown = !evidence.timers;
     let mut totals = if json && destination.is_stdout() {
         rows.write(&header, &mut io::sink())?
     } else {

@@ -13,8 +13,7 @@ use anyhow::{Context, Result};
 use nix::sched::{sched_getaffinity, sched_setaffinity};
 use nix::time::ClockId;
 use nix::unistd::Pid;
-use rmenu_replay::table::Table;
-use rmenu_replay::trace::{Header, HZ_RANGE};
+use rmenu_replay::format::{Header, Table, HZ_RANGE};
 use serde::Serialize;
 
 use crate::capture::binary::{self, Decoder, Tracepoint, TRACEPOINTS};
@@ -150,11 +149,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     if cost.lost_events > 0 {
         warnings.push("periods were lost with the events: raise --buffer-kb".into());
     }
-    let header = Header {
-        table: Some(table),
-        hz,
-        timers_unknown: false,
-    };
+    let header = Header::new(Some(table), hz);
     let mut totals = destination.write(&header, &rows)?;
     totals.warnings.append(&mut warnings);
     let summary = Summary { cost, totals };

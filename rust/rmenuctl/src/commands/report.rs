@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use clap::value_parser;
-use rmenu_replay::table::State;
+use rmenu_replay::format::State;
 use serde::Serialize;
 
 use crate::machine::cpulist::CpuList;

@@ -6,9 +6,8 @@ use std::path::Path;
 
 use anyhow::{ensure, Result};
 use rmenu_policy::{Param, Settings};
-use rmenu_replay::machine::{Conditions, Machine, DEFAULT_HZ};
-use rmenu_replay::table::Table;
-use rmenu_replay::trace::{parse_hz, Period, Reader};
+use rmenu_replay::format::{parse_hz, Period, Reader, Table};
+use rmenu_replay::model::{Conditions, Machine, DEFAULT_HZ};
 
 use crate::machine::assignment::Assignment;
 use crate::present::output;
@@ -95,11 +94,9 @@ impl Scenario {
             }
         }
 
-        let mut conditions = Conditions {
-            hz: self.args.hz.or(header.hz).unwrap_or(DEFAULT_HZ),
-            polls_overrun: self.args.polls_overrun.unwrap_or(header.table.is_some()),
-            ..Conditions::default()
-        };
+        let mut conditions =
+            Conditions::default().with_hz(self.args.hz.or(header.hz).unwrap_or(DEFAULT_HZ));
+        conditions.polls_overrun = self.args.polls_overrun.unwrap_or(header.table.is_some());
         if let Some(limit_us) = self.args.latency_limit {
             conditions.latency_limit_ns = u64::from(limit_us) * 1000;
         }

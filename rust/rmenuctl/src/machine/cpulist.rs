@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use rmenu_replay::trace::MAX_CPU;
+use rmenu_replay::format::MAX_CPU;
 use serde::Serialize;
 
 use super::number;

@@ -9,7 +9,7 @@ use std::ops::AddAssign;
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure, Result};
-use rmenu_replay::table::{PollTimeout, State, Table, MAX_STATES};
+use rmenu_replay::format::{PollTimeout, State, Table, MAX_STATES};
 use serde::Serialize;
 
 use super::attribute::{read, read_number};
@@ -93,12 +93,8 @@ pub fn states(cpu: u32) -> Result<Vec<State>> {
         let ns =
             |name| read_number(&state_file(cpu, index, name)).map(|us| us.saturating_mul(1000));
         let name = read(&state_file(cpu, index, "name"))?;
-        Ok(State {
-            exit_latency_ns: ns("latency")?,
-            target_residency_ns: ns("residency")?,
-            polling: index == 0 && POLLING_NAMES.contains(&name.as_str()),
-            name,
-        })
+        let polling = index == 0 && POLLING_NAMES.contains(&name.as_str());
+        Ok(State::new(name, ns("latency")?, ns("residency")?, polling))
     };
     (0..state_count(cpu)).map(state).collect()
 }
@@ -110,15 +106,11 @@ pub fn is_disabled(cpu: u32, state: usize) -> Result<bool> {
 
 /// The states of `cpu` as a table to replay on, named after the driver.
 pub fn table(cpu: u32) -> Result<Table> {
-    let name = driver()?;
-    let mut table = Table {
-        poll_timeout: match name.as_str() {
-            "pseries_idle" => PollTimeout::Pseries,
-            "powernv_idle" => PollTimeout::Powernv,
-            _ => PollTimeout::Generic,
-        },
-        name,
-        states: Vec::new(),
+    let mut table = Table::named(driver()?);
+    table.poll_timeout = match table.name.as_str() {
+        "pseries_idle" => PollTimeout::Pseries,
+        "powernv_idle" => PollTimeout::Powernv,
+        _ => PollTimeout::Generic,
     };
     for state in states(cpu)? {
         (table.push(state)).map_err(|cause| anyhow!("the idle states of CPU {cpu}: {cause}"))?;

@@ -7,7 +7,7 @@ use std::io::{Seek, Write};
 use std::process::Command;
 
 use flate2::write::GzEncoder;
-use rmenu_replay::trace::Reader;
+use rmenu_replay::format::Reader;
 use serde_json::{json, Value};
 
 /// The same events in each layout.

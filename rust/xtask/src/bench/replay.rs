@@ -4,12 +4,9 @@
 
 use anyhow::{Context, Result};
 use rmenu_policy::{Policy, Settings};
-use rmenu_replay::governors::Kind;
-use rmenu_replay::machine::{Conditions, Machine};
-use rmenu_replay::replay::Replay;
-use rmenu_replay::table::Table;
-use rmenu_replay::tally::Figures;
-use rmenu_replay::trace::{Period, Reader};
+use rmenu_replay::builtin::Kind;
+use rmenu_replay::format::{Period, Reader, Table};
+use rmenu_replay::model::{Conditions, Figures, Machine};
 
 use super::results::traces_in;
 use super::scorecard::{print_table, Scorecard};
@@ -59,7 +56,7 @@ fn replay(traces: &[Trace], conditions: &Conditions) -> Result<Vec<Cell>> {
         for (trace, periods) in traces {
             let play = |kind: Kind| {
                 Some(
-                    Replay::new(kind, &machine, Settings::default())?
+                    kind.replay(&machine, Settings::default())?
                         .play(periods)
                         .figures(),
                 )
@@ -199,10 +196,8 @@ pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
         &unseen,
         &[Some("power10"), None],
     );
-    let overrun = Conditions {
-        polls_overrun: true,
-        ..usual.clone()
-    };
+    let mut overrun = usual.clone();
+    overrun.polls_overrun = true;
     print_means(
         "The sample traces, with --polls-overrun yes",
         &replay(&samples, &overrun)?,
@@ -213,27 +208,9 @@ pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
     judge(card, "samples", &tuned, 0.4);
     judge(card, "held out", &unseen, 0.7);
     for (name, conditions) in [
-        (
-            "HZ 100",
-            Conditions {
-                hz: 100,
-                ..usual.clone()
-            },
-        ),
-        (
-            "HZ 1000",
-            Conditions {
-                hz: 1000,
-                ..usual.clone()
-            },
-        ),
-        (
-            "latency limit 20 us",
-            Conditions {
-                latency_limit_ns: 20_000,
-                ..usual
-            },
-        ),
+        ("HZ 100", usual.clone().with_hz(100)),
+        ("HZ 1000", usual.clone().with_hz(1000)),
+        ("latency limit 20 us", usual.with_latency_limit_ns(20_000)),
     ] {
         let means = mean(&replay(&samples, &conditions)?, None);
         card.at_most(

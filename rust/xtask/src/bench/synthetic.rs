@@ -12,7 +12,7 @@ use anyhow::Result;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
-use rmenu_replay::trace::{Header, Period};
+use rmenu_replay::format::{Header, Period};
 
 /// How a source's wake-ups are spaced, in microseconds.
 #[derive(Clone, Copy)]
@@ -143,13 +143,14 @@ pub fn periods(sources: &[Source]) -> impl Iterator<Item = Period> {
         let (start_ns, woken_ns) = (now_ns, now_ns.max(next.due_ns));
         now_ns = next.serve(woken_ns, &mut rng);
         if woken_ns > start_ns {
-            return Some(Period {
-                cpu: 0,
+            let timer_ns = timer_at_ns.map(|at_ns| at_ns - start_ns);
+            return Some(Period::new(
+                0,
                 start_ns,
-                idle_ns: woken_ns - start_ns,
-                next_timer_ns: timer_at_ns.map(|at_ns| at_ns - start_ns),
-                wakes_task: true,
-            });
+                woken_ns - start_ns,
+                timer_ns,
+                true,
+            ));
         }
     })
 }

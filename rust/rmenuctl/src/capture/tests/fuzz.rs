@@ -10,8 +10,7 @@ use std::panic;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use rmenu_replay::table::Table;
-use rmenu_replay::trace::{Header, Reader};
+use rmenu_replay::format::{Header, Reader, Table};
 
 use super::{lines, pages, read_back, recording_joiner, TICK_NS};
 use crate::capture::joiner::{Evidence, Joiner};
@@ -116,10 +115,8 @@ fn traces() {
 fn tables() {
     let sample = include_bytes!("../../../../../samples/tables/power9.csv");
     fuzz(&[sample], |bytes| {
-        assert_header_reads_back(&Header {
-            table: Some(Table::read(lines(bytes)?).ok()?),
-            ..Header::default()
-        });
+        let table = Table::read(lines(bytes)?).ok()?;
+        assert_header_reads_back(&Header::new(Some(table), None));
         Some(())
     });
 }

@@ -7,10 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use rmenu_policy::Param;
-use rmenu_replay::governors::Kind;
-use rmenu_replay::machine::Machine;
-use rmenu_replay::replay::Replay;
-use rmenu_replay::tally::Figures;
+use rmenu_replay::builtin::Kind;
+use rmenu_replay::model::{Figures, Machine, Replay};
 
 use crate::commands::scenario::{self, Scenario};
 
@@ -62,10 +60,10 @@ impl Comparison {
     pub fn run(path: &Path, scenario: &Scenario, kinds: &[Kind], for_page: bool) -> Result<Self> {
         let (reader, machine) = scenario.open(path)?;
         let settings = scenario.settings;
-        let replay = |kind: Kind| Some((kind, Replay::new(kind, &machine, settings)?));
+        let replay = |kind: Kind| Some((kind, kind.replay(&machine, settings)?));
         let weighted = |weight: u32| {
             let settings = settings.with_value(Param::LatencyWeight, weight);
-            Some((weight, Replay::new(Kind::Rmenu, &machine, settings)?))
+            Some((weight, Kind::Rmenu.replay(&machine, settings)?))
         };
         let mut replays: Vec<_> = kinds.iter().copied().filter_map(replay).collect();
         let mut sweep: Vec<_> = (WEIGHTS
@@ -106,7 +104,7 @@ impl Comparison {
 }
 
 fn figures<K>(replays: Vec<(K, Replay<'_>)>) -> Vec<(K, Figures)> {
-    let done = |(key, replay): (K, Replay<'_>)| (key, replay.tally().figures());
+    let done = |(key, replay): (K, Replay<'_>)| (key, replay.totals().figures());
     replays.into_iter().map(done).collect()
 }
 

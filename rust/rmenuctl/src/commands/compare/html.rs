@@ -3,8 +3,8 @@
 //! The comparison as one page that needs nothing else. maud escapes all text that goes into it.
 
 use maud::{html, Markup, PreEscaped, DOCTYPE};
-use rmenu_replay::governors::Kind;
-use rmenu_replay::tally::Figures;
+use rmenu_replay::builtin::Kind;
+use rmenu_replay::model::Figures;
 
 use super::comparison::{cells, means, Comparison, BARS_PER_DECADE, COLUMNS};
 use super::verdict::verdict;

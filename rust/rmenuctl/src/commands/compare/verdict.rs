@@ -2,8 +2,8 @@
 
 //! What the figures mean for the user, in a sentence or two.
 
-use rmenu_replay::governors::Kind;
-use rmenu_replay::tally::Figures;
+use rmenu_replay::builtin::Kind;
+use rmenu_replay::model::Figures;
 
 /// A smaller difference in cost is within the error of the model.
 const NOTABLE_COST: f64 = 0.01;
@@ -51,17 +51,17 @@ pub fn verdict(results: &[(Kind, Figures)]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use rmenu_replay::tally::Tally;
-
     use super::*;
 
     fn advice(costs: &[f64]) -> String {
-        let figures = |&cost| Figures {
-            cost,
-            ..Tally::default().figures()
+        let figures = |&cost| {
+            let mut figures = Figures::default();
+            figures.cost = cost;
+            figures
         };
         let results: Vec<_> = Kind::ALL
-            .into_iter()
+            .iter()
+            .copied()
             .zip(costs.iter().map(figures))
             .collect();
         verdict(&results).lines().next().unwrap().to_owned()

@@ -10,7 +10,7 @@ use anyhow::{ensure, Result};
 use clap::ValueEnum;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use rmenu_replay::trace::{Period, Reader};
+use rmenu_replay::format::{Period, Reader};
 use serde::Serialize;
 
 /// The most wake-ups in a run. The plan and the latencies are held in memory.

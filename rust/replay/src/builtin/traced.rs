@@ -2,33 +2,33 @@
 
 //! rmenu with a record of what it was asked, what it answered and what came of it.
 
-use rmenu_policy::{Bins, Decision, Explanation, Settings, Wakeup};
+use rmenu_policy::{Bins, Decision, Rationale, Settings, Wakeup};
 
-use crate::governors::Rmenu;
-use crate::idle_loop::{Choice, Governor, Idle};
-use crate::machine::Machine;
+use super::rmenu::Rmenu;
+use crate::model::{Choice, Governor, Idle, Machine};
 
 /// One `select`, and its `reflect`.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Step {
     /// All that the policy could have asked.
     pub idle: Idle,
     /// Its answer.
     pub decision: Decision,
     /// Its reasons.
-    pub explanation: Explanation,
+    pub rationale: Rationale,
     /// How it ended. A poll that outlasts its row has not yet.
     pub wakeup: Option<Wakeup>,
 }
 
-/// One CPU's instance of rmenu, watched.
-pub struct Witness {
+/// One CPU's instance of rmenu, traced.
+pub struct Traced {
     rmenu: Rmenu,
-    /// The steps since the caller last emptied this, up to [`Witness::MOST_STEPS`].
+    /// The steps since the caller last emptied this, up to [`Traced::MOST_STEPS`].
     pub steps: Vec<Step>,
 }
 
-impl Witness {
+impl Traced {
     /// A long period in which only polling is allowed has millions.
     pub const MOST_STEPS: usize = 1000;
 
@@ -46,14 +46,14 @@ impl Witness {
     }
 }
 
-impl Governor for Witness {
+impl Governor for Traced {
     fn select(&mut self, idle: &mut Idle) -> Choice {
         let decision = self.rmenu.decide(idle);
         if self.steps.len() < Self::MOST_STEPS {
             self.steps.push(Step {
                 idle: *idle,
                 decision,
-                explanation: self.rmenu.policy().explain(&decision),
+                rationale: self.rmenu.policy().rationale(&decision),
                 wakeup: None,
             });
         }

@@ -3,8 +3,9 @@
 //! What traces and state tables share: `# key: value` lines, a header row, then rows.
 
 use std::borrow::Cow;
+use std::io::{self, Read, Write};
 
-use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
+use csv::{ByteRecord, ReaderBuilder};
 
 use crate::input::{Error, Lines, MAX_LINE_BYTES};
 
@@ -26,78 +27,68 @@ fn is_comment(line: &[u8]) -> bool {
         .is_some_and(|rest| !ERRORS.iter().any(|e| rest.starts_with(e.as_bytes())))
 }
 
-/// Splits a line into fields.
+/// Hands the CSV parser one line at a time, so that a row's errors have its line's number.
+struct Feed {
+    lines: Lines,
+    /// How often the parser has read since the line was chosen.
+    reads: u32,
+}
+
+impl Read for Feed {
+    fn read(&mut self, mut buffer: &mut [u8]) -> io::Result<usize> {
+        self.reads += 1;
+        // It only reads again if a quotation mark is open. Closing that ends the row.
+        let line = if self.reads == 1 {
+            self.lines.line()
+        } else {
+            b"\""
+        };
+        Ok(buffer.write(line)? + buffer.write(b"\n")?)
+    }
+}
+
+/// The fields of the current line.
 struct Fields {
-    csv: Reader,
-    text: Vec<u8>,
-    ends: Vec<usize>,
-    delimiter: u8,
-    /// The bytes between two fields in `text`: 1 if it is the line as it was.
-    gap: usize,
-    count: usize,
+    csv: csv::Reader<Feed>,
+    record: ByteRecord,
 }
 
 impl Fields {
-    fn new(delimiter: u8) -> Self {
+    fn new(lines: Lines, delimiter: u8) -> Self {
+        let csv = ReaderBuilder::new()
+            .delimiter(delimiter)
+            .has_headers(false)
+            .flexible(true)
+            .buffer_capacity(MAX_LINE_BYTES + 1)
+            .from_reader(Feed { lines, reads: 0 });
         Self {
-            csv: ReaderBuilder::new().delimiter(delimiter).build(),
-            text: vec![0; MAX_LINE_BYTES + 1],
-            ends: vec![0; MAX_LINE_BYTES + 1],
-            delimiter,
-            gap: 0,
-            count: 0,
+            csv,
+            record: ByteRecord::new(),
         }
     }
 
-    /// Returns `false` if a quotation mark is left open.
-    fn split(&mut self, line: &[u8]) -> bool {
-        // Nearly every line of a long trace is plain, and this is several times as fast.
-        let (mut count, mut quoted) = (0, false);
-        for (end, &byte) in line.iter().enumerate() {
-            if byte == self.delimiter {
-                self.ends[count] = end;
-                count += 1;
-            } else if byte == b'"' {
-                quoted = true;
-                break;
-            }
-        }
-        self.gap = usize::from(!quoted);
-        if !quoted {
-            self.text[..line.len()].copy_from_slice(line);
-            (self.ends[count], self.count) = (line.len(), count + 1);
-            return true;
-        }
-        let (_, _, bytes, fields) = self.csv.read_record(line, &mut self.text, &mut self.ends);
-        let (text, ends) = (&mut self.text[bytes..], &mut self.ends[fields..]);
-        let (result, _, _, last) = self.csv.read_record(b"\n", text, ends);
-        self.count = fields + last;
-        let whole = result == ReadRecordResult::Record;
-        if !whole {
-            self.csv.reset();
-        }
-        whole
+    fn lines(&self) -> &Lines {
+        &self.csv.get_ref().lines
+    }
+
+    /// Splits a line that is not empty. Returns `false` if a quotation mark is left open.
+    fn split(&mut self) -> bool {
+        self.csv.get_mut().reads = 0;
+        self.csv.read_byte_record(&mut self.record).is_ok() && self.csv.get_ref().reads == 1
     }
 
     #[inline(always)]
     fn get(&self, index: usize) -> &[u8] {
-        let start = index
-            .checked_sub(1)
-            .map_or(0, |before| self.ends[before] + self.gap);
-        match &self.text[start..self.ends[index]] {
-            text @ [b'0'..=b'9', .., b'0'..=b'9'] => text,
-            text => text.trim_ascii(),
-        }
+        self.record.get(index).unwrap_or_default().trim_ascii()
     }
 
     fn iter(&self) -> impl Iterator<Item = &[u8]> {
-        (0..self.count).map(|index| self.get(index))
+        self.record.iter().map(<[u8]>::trim_ascii)
     }
 }
 
 /// The rows of a file, with `N` columns found by name. Other columns are ignored.
 pub(crate) struct Columns<const N: usize> {
-    lines: Lines,
     fields: Fields,
     names: [&'static str; N],
     positions: [usize; N],
@@ -131,12 +122,13 @@ impl<const N: usize> Columns<N> {
                 continue;
             }
             let delimiter = text.bytes().find(|b| b",;\t|".contains(b));
-            let mut fields = Fields::new(delimiter.unwrap_or(b','));
-            if fields.split(lines.line()) {
-                if let Some(positions) = locate(&fields, names).map_err(|e| lines.error(e))? {
-                    let width = fields.count;
+            let mut fields = Fields::new(lines, delimiter.unwrap_or(b','));
+            if fields.split() {
+                if let Some(positions) =
+                    locate(&fields, names).map_err(|e| fields.lines().error(e))?
+                {
+                    let width = fields.record.len();
                     return Ok(Self {
-                        lines,
                         fields,
                         names,
                         positions,
@@ -144,6 +136,7 @@ impl<const N: usize> Columns<N> {
                     });
                 }
             }
+            lines = fields.csv.into_inner().lines;
             first_title.get_or_insert_with(|| lines.error(&expected));
             titles += 1;
         }
@@ -152,18 +145,18 @@ impl<const N: usize> Columns<N> {
 
     /// Moves to the next row, past blank lines and comments. Returns `false` at the end.
     pub(crate) fn advance(&mut self) -> Result<bool, Error> {
-        while self.lines.advance()? {
-            let line = self.lines.line();
-            if is_comment(line) {
+        while self.fields.csv.get_mut().lines.advance()? {
+            let line = self.fields.lines().line();
+            if line.is_empty() || is_comment(line) {
                 continue;
             }
-            if !self.fields.split(line) {
+            if !self.fields.split() {
                 return Err(self.error("a quotation mark is not closed"));
             }
             if self.fields.iter().all(<[u8]>::is_empty) {
                 continue;
             }
-            let count = self.fields.count;
+            let count = self.fields.record.len();
             let short = self.positions.iter().any(|&position| position >= count);
             if short || (self.width..count).any(|extra| !self.fields.get(extra).is_empty()) {
                 return Err(self.error(format!("expected {} fields, found {count}", self.width)));
@@ -192,7 +185,7 @@ impl<const N: usize> Columns<N> {
     }
 
     pub(crate) fn error(&self, cause: impl std::fmt::Display) -> Error {
-        self.lines.error(cause)
+        self.fields.lines().error(cause)
     }
 }
 

@@ -1,15 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! State tables: the built-in platforms, and the user's own.
+//! The table format: a platform's idle states.
 
 use std::fmt;
-use std::path::Path;
 
 use serde::Serialize;
 
-use crate::columns::{is_padding, number, Columns};
+use super::columns::{is_padding, number, Columns};
 use crate::input::{Error, Lines};
-use crate::trace;
 
 pub use rmenu_policy::MAX_STATES;
 
@@ -18,26 +16,9 @@ pub const MAX_STATE_US: u64 = 1_000_000;
 
 const COLUMNS: [&str; 4] = ["name", "exit_latency_us", "target_residency_us", "polling"];
 
-macro_rules! built_in {
-    ($($name:literal),*) => {
-        [$(($name, include_str!(concat!("../../../samples/tables/", $name, ".csv")))),*]
-    };
-}
-
-const BUILT_IN: [(&str, &str); 9] = built_in![
-    "power10",
-    "power10-shared",
-    "power9",
-    "skx",
-    "spr",
-    "gnr",
-    "adl",
-    "amd",
-    "rk3399"
-];
-
 /// One idle state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct State {
     /// The driver's name for it.
     pub name: String,
@@ -50,6 +31,21 @@ pub struct State {
 }
 
 impl State {
+    /// A state with these figures.
+    pub fn new(
+        name: impl Into<String>,
+        exit_latency_ns: u64,
+        target_residency_ns: u64,
+        polling: bool,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            exit_latency_ns,
+            target_residency_ns,
+            polling,
+        }
+    }
+
     /// Parses the fields of [`COLUMNS`], in that order.
     fn parse(fields: [&str; 4]) -> Result<Self, String> {
         let value =
@@ -105,6 +101,7 @@ impl PollTimeout {
 
 /// A platform's idle states, from shallow to deep.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Table {
     /// What reports call it.
     pub name: String,
@@ -115,42 +112,17 @@ pub struct Table {
 }
 
 impl Table {
-    /// The names of the built-in tables.
-    pub fn names() -> impl Iterator<Item = &'static str> {
-        BUILT_IN.iter().map(|&(name, _)| name)
-    }
-
-    /// A built-in table by its name, or else the table in a file or in a trace's header.
-    pub fn load(name_or_path: &str) -> Result<Self, Error> {
-        if let Some(&(name, text)) = BUILT_IN.iter().find(|&&(name, _)| name == name_or_path) {
-            return Self::read(Lines::new(name, text.as_bytes())?);
+    /// A table with no states yet.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            ..Self::default()
         }
-        let path = Path::new(name_or_path);
-        if !path.exists() {
-            let names = Self::names().collect::<Vec<_>>().join(", ");
-            let cause = format!("unknown table: give a file, or one of {names}");
-            return Err(Error::new(name_or_path, cause));
-        }
-        // Only a regular file can be read twice; a pipe is taken for a table.
-        let trace = path.is_file().then(|| trace::Reader::open(path));
-        let Some(Ok(trace)) = trace else {
-            return Self::read(Lines::open(path)?);
-        };
-        let table = trace.header().table.clone();
-        let table =
-            table.ok_or_else(|| Error::new(name_or_path, "the trace has no state table"))?;
-        Ok(Self {
-            name: name_or_path.to_owned(),
-            ..table
-        })
     }
 
     /// Reads a table file.
     pub fn read(lines: Lines) -> Result<Self, Error> {
-        let mut table = Self {
-            name: lines.name().to_owned(),
-            ..Self::default()
-        };
+        let mut table = Self::named(lines.name());
         let mut rows = Columns::open(lines, COLUMNS, |key, value| table.set(key, value))?;
         while rows.advance()? {
             let fields = [0, 1, 2, 3].map(|column| rows.text(column));

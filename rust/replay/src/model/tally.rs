@@ -2,14 +2,15 @@
 
 //! What a replay adds up, and the figures that are reported from it.
 
-use std::ops::AddAssign;
+use std::ops::{AddAssign, Deref};
 
 use serde::Serialize;
 
-use crate::machine::Level;
+use super::machine::StateCosts;
 
 /// Sums over one period or many.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Tally {
     /// Rows of the trace.
     pub periods: u64,
@@ -37,16 +38,40 @@ pub struct Tally {
 
 impl Tally {
     /// Counts a stay in a state as the kernel would.
-    pub(crate) fn count_miss(&mut self, level: &Level, residency_ns: u64) {
-        self.above += u64::from(residency_ns < level.above_under_ns);
-        self.below += u64::from(residency_ns >= level.below_from_ns);
+    pub(crate) fn count_miss(&mut self, costs: &StateCosts, residency_ns: u64) {
+        self.above += u64::from(residency_ns < costs.above_under_ns);
+        self.below += u64::from(residency_ns >= costs.below_from_ns);
     }
 
     /// Energy and latency beyond the oracle's, in nanoseconds.
     pub fn regret_ns(&self) -> f64 {
         self.energy - self.oracle_energy + self.excess_latency_ns as f64
     }
+}
 
+impl AddAssign<&Self> for Tally {
+    fn add_assign(&mut self, other: &Self) {
+        self.periods += other.periods;
+        self.selects += other.selects;
+        self.above += other.above;
+        self.below += other.below;
+        self.latency_ns += other.latency_ns;
+        self.excess_latency_ns += other.excess_latency_ns;
+        self.energy += other.energy;
+        self.oracle_energy += other.oracle_energy;
+        self.poll_ns += other.poll_ns;
+        self.timer_queries += other.timer_queries;
+        self.tick_stops += other.tick_stops;
+    }
+}
+
+/// All that is kept of many periods. It reads as their [`Tally`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Totals {
+    sums: Tally,
+}
+
+impl Totals {
     /// The means.
     pub fn figures(&self) -> Figures {
         let mean = |sum: f64| sum / self.periods.max(1) as f64;
@@ -69,24 +94,30 @@ impl Tally {
     }
 }
 
-impl AddAssign<&Self> for Tally {
+impl Deref for Totals {
+    type Target = Tally;
+
+    fn deref(&self) -> &Tally {
+        &self.sums
+    }
+}
+
+/// Adds one period.
+impl AddAssign<&Tally> for Totals {
+    fn add_assign(&mut self, period: &Tally) {
+        self.sums += period;
+    }
+}
+
+impl AddAssign<&Self> for Totals {
     fn add_assign(&mut self, other: &Self) {
-        self.periods += other.periods;
-        self.selects += other.selects;
-        self.above += other.above;
-        self.below += other.below;
-        self.latency_ns += other.latency_ns;
-        self.excess_latency_ns += other.excess_latency_ns;
-        self.energy += other.energy;
-        self.oracle_energy += other.oracle_energy;
-        self.poll_ns += other.poll_ns;
-        self.timer_queries += other.timer_queries;
-        self.tick_stops += other.tick_stops;
+        self.sums += &other.sums;
     }
 }
 
 /// A governor's results. Each is per row of the trace, so more wake-ups cannot dilute it.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Figures {
     /// The number of rows.
     pub periods: u64,

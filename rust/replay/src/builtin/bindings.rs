@@ -6,8 +6,7 @@ use std::ffi::c_int;
 
 use rmenu_policy::{Cause, Wakeup, MAX_STATES};
 
-use crate::idle_loop::{Choice, Governor, Idle};
-use crate::machine::Machine;
+use crate::model::{Choice, Governor, Idle, Machine};
 
 // These four mirror shim/kernel.h.
 

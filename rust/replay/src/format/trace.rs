@@ -8,9 +8,9 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use crate::columns::{number, Columns, FORMAT};
+use super::columns::{number, Columns, FORMAT};
+use super::table::Table;
 use crate::input::{Error, Lines};
-use crate::table::Table;
 
 /// The highest CPU number that Linux supports.
 pub const MAX_CPU: u32 = 8191;
@@ -28,6 +28,7 @@ const COLUMNS: [&str; 5] = ["cpu", "start_ns", "idle_ns", "next_timer_ns", "wake
 
 /// One idle period, whole: ticks and poll time-outs do not end it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Period {
     /// The CPU that was idle.
     pub cpu: u32,
@@ -39,6 +40,25 @@ pub struct Period {
     pub next_timer_ns: Option<u64>,
     /// Whether the wake-up ran a task, and not just an interrupt handler.
     pub wakes_task: bool,
+}
+
+impl Period {
+    /// A period with the five columns that every trace has.
+    pub fn new(
+        cpu: u32,
+        start_ns: u64,
+        idle_ns: u64,
+        next_timer_ns: Option<u64>,
+        wakes_task: bool,
+    ) -> Self {
+        Self {
+            cpu,
+            start_ns,
+            idle_ns,
+            next_timer_ns,
+            wakes_task,
+        }
+    }
 }
 
 impl fmt::Display for Period {
@@ -53,6 +73,7 @@ impl fmt::Display for Period {
 
 /// What the `#` lines above the rows say. Every one of them is optional.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Header {
     /// The states of the machine that it was recorded on.
     pub table: Option<Table>,
@@ -60,6 +81,17 @@ pub struct Header {
     pub hz: Option<u32>,
     /// Whether the source had no timer events, so that an empty timer means "not known".
     pub timers_unknown: bool,
+}
+
+impl Header {
+    /// A header that says no more than this.
+    pub fn new(table: Option<Table>, hz: Option<u32>) -> Self {
+        Self {
+            table,
+            hz,
+            ..Self::default()
+        }
+    }
 }
 
 /// Displays whole lines, down to the row of column names.
@@ -98,10 +130,7 @@ impl Reader {
     /// Reads the header from `lines`.
     pub fn new(lines: Lines) -> Result<Self, Error> {
         let mut header = Header::default();
-        let mut table = Table {
-            name: "recorded".into(),
-            ..Table::default()
-        };
+        let mut table = Table::named("recorded");
         let rows = Columns::open(lines, COLUMNS, |key, value| {
             match key {
                 "hz" => header.hz = Some(parse_hz(value)?),

@@ -5,72 +5,15 @@
 //! The workload's wake-up comes at the end of each period, whatever the governor does. Ticks and
 //! poll time-outs cut a period into several calls of `select` and `reflect`.
 
-use rmenu_policy::{Cause, Cpu, SleepLength, Wakeup};
+use rmenu_policy::{Cause, SleepLength, Wakeup};
 
-use crate::machine::{Level, Machine, INTERRUPTION_NS, QUERY_ENERGY, TICK_STOP_ENERGY};
-use crate::tally::Tally;
-use crate::trace::Period;
+use super::governor::{Governor, Idle};
+use super::machine::{Machine, StateCosts, INTERRUPTION_NS, QUERY_ENERGY, TICK_STOP_ENERGY};
+use super::tally::Tally;
+use crate::format::Period;
 
 /// The sleep length of a period that has no timer, unless the period is longer.
 const NO_TIMER_NS: u64 = 1_000_000_000;
-
-/// What a governor can ask when it selects.
-#[derive(Clone, Copy, Debug)]
-pub struct Idle {
-    /// The governor's clock.
-    pub now_ns: u64,
-    /// The PM QoS limit.
-    pub latency_limit_ns: u64,
-    /// A bit for each state that is turned off.
-    pub disabled: u16,
-    /// Whether the tick is stopped already.
-    pub tick_stopped: bool,
-    /// The answer to a query. A governor that reads it must add to `queries`.
-    pub sleep_length: SleepLength,
-    /// How often the governor has asked.
-    pub queries: u32,
-}
-
-impl Cpu for Idle {
-    fn now_ns(&self) -> u64 {
-        self.now_ns
-    }
-
-    fn latency_limit_ns(&self) -> u64 {
-        self.latency_limit_ns
-    }
-
-    fn disabled(&self) -> u16 {
-        self.disabled
-    }
-
-    fn tick_stopped(&self) -> bool {
-        self.tick_stopped
-    }
-
-    fn sleep_length(&mut self) -> SleepLength {
-        self.queries += 1;
-        self.sleep_length
-    }
-}
-
-/// A governor's answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Choice {
-    /// The index of the state.
-    pub state: usize,
-    /// Whether to stop the tick.
-    pub stop_tick: bool,
-}
-
-/// One CPU's instance of a governor.
-pub trait Governor {
-    /// Chooses a state.
-    fn select(&mut self, idle: &mut Idle) -> Choice;
-
-    /// Learns the outcome. `got_tick` is also set by a tick that did not end a poll.
-    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool);
-}
 
 /// One CPU under a governor.
 pub struct IdleLoop<G> {
@@ -127,7 +70,7 @@ impl<G: Governor> IdleLoop<G> {
             } else {
                 let tick_at_ns = next_tick_ns(machine, row.now_ns);
                 let state = self.select(&mut row, tick_at_ns);
-                if machine.levels[state].polling {
+                if machine.states[state].polling {
                     let since_ns = row.now_ns;
                     self.poll(&mut row, since_ns)
                 } else {
@@ -141,7 +84,7 @@ impl<G: Governor> IdleLoop<G> {
 
         self.tick_stopped &= !period.wakes_task;
         self.delay_ns += row.tally.latency_ns;
-        let ideal = &machine.levels[machine.ideal_state(period.idle_ns)];
+        let ideal = &machine.states[machine.ideal_state(period.idle_ns)];
         Tally {
             periods: 1,
             excess_latency_ns: row.tally.latency_ns.saturating_sub(ideal.latency_ns),
@@ -152,7 +95,7 @@ impl<G: Governor> IdleLoop<G> {
 
     fn select(&mut self, row: &mut Progress<'_>, tick_at_ns: u64) -> usize {
         // With nothing to choose from, the kernel calls no governor.
-        if row.machine.levels.len() == 1 {
+        if row.machine.states.len() == 1 {
             return 0;
         }
         let timer_ns = row.timer_at_ns - row.now_ns;
@@ -190,11 +133,11 @@ impl<G: Governor> IdleLoop<G> {
 
     /// Stays in a physical state until the tick or the end. Returns whether the period is over.
     fn sleep(&mut self, row: &mut Progress<'_>, state: usize, tick_at_ns: u64) -> bool {
-        let level = &row.machine.levels[state];
+        let costs = &row.machine.states[state];
         let woken_ns = row.end_ns.min(self.running(tick_at_ns));
         let by_tick = woken_ns < row.end_ns;
-        let residency_ns = woken_ns - row.now_ns + level.latency_ns;
-        row.tally.energy += energy(level, woken_ns - row.now_ns);
+        let residency_ns = woken_ns - row.now_ns + costs.latency_ns;
+        row.tally.energy += energy(costs, woken_ns - row.now_ns);
 
         row.now_ns += residency_ns;
         row.tally.latency_ns = row.now_ns.saturating_sub(row.end_ns);
@@ -241,9 +184,9 @@ impl<G: Governor> IdleLoop<G> {
             row.tally.energy += INTERRUPTION_NS as f64;
         }
         row.tally
-            .count_miss(&row.machine.levels[state], residency_ns);
+            .count_miss(&row.machine.states[state], residency_ns);
         let over = row.now_ns >= row.end_ns;
-        if row.machine.levels.len() > 1 {
+        if row.machine.states.len() > 1 {
             let wakeup = Wakeup {
                 state,
                 residency_ns,
@@ -261,23 +204,23 @@ fn next_tick_ns(machine: &Machine, after_ns: u64) -> u64 {
 }
 
 /// The energy of entering a state and staying for `stay_ns`.
-fn energy(level: &Level, stay_ns: u64) -> f64 {
-    level.entry_energy + level.power * stay_ns as f64
+fn energy(costs: &StateCosts, stay_ns: u64) -> f64 {
+    costs.entry_energy + costs.power * stay_ns as f64
 }
 
 /// Plays a period as the oracle does: it knows the length, enters one state, and pays no more.
 pub fn play_oracle(machine: &Machine, period: &Period) -> Tally {
-    let level = &machine.levels[machine.ideal_state(period.idle_ns)];
-    let energy = energy(level, period.idle_ns);
+    let costs = &machine.states[machine.ideal_state(period.idle_ns)];
+    let energy = energy(costs, period.idle_ns);
     let mut tally = Tally {
         periods: 1,
         selects: 1,
-        latency_ns: level.latency_ns,
+        latency_ns: costs.latency_ns,
         energy,
         oracle_energy: energy,
-        poll_ns: if level.polling { energy } else { 0.0 },
+        poll_ns: if costs.polling { energy } else { 0.0 },
         ..Tally::default()
     };
-    tally.count_miss(level, period.idle_ns + level.latency_ns);
+    tally.count_miss(costs, period.idle_ns + costs.latency_ns);
     tally
 }

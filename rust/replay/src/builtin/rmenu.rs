@@ -4,9 +4,8 @@
 
 use rmenu_policy::{Decision, Policy, Settings, State, Wakeup};
 
-use crate::idle_loop::{Choice, Governor, Idle};
-use crate::machine::Machine;
-use crate::table;
+use crate::format;
+use crate::model::{Choice, Governor, Idle, Machine};
 
 /// One CPU's instance of rmenu.
 pub struct Rmenu(Policy);
@@ -32,8 +31,8 @@ impl Rmenu {
     }
 }
 
-impl From<&table::State> for State {
-    fn from(state: &table::State) -> Self {
+impl From<&format::State> for State {
+    fn from(state: &format::State) -> Self {
         Self {
             exit_latency_ns: state.exit_latency_ns,
             target_residency_ns: state.target_residency_ns,

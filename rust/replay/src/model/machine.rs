@@ -4,7 +4,7 @@
 //!
 //! Energy is in nanoseconds at polling power. It is a model: tables carry no power figures.
 
-use crate::table::Table;
+use crate::format::Table;
 
 /// The tick rate when nothing says otherwise.
 pub const DEFAULT_HZ: u32 = 250;
@@ -16,6 +16,7 @@ pub(crate) const QUERY_ENERGY: f64 = 200.0;
 
 /// What a replay is run under.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Conditions {
     /// The tick rate.
     pub hz: u32,
@@ -45,9 +46,34 @@ impl Default for Conditions {
     }
 }
 
+impl Conditions {
+    /// These, at another tick rate.
+    pub fn with_hz(self, hz: u32) -> Self {
+        Self { hz, ..self }
+    }
+
+    /// These, under a PM QoS limit.
+    pub fn with_latency_limit_ns(self, latency_limit_ns: u64) -> Self {
+        Self {
+            latency_limit_ns,
+            ..self
+        }
+    }
+
+    /// These, with or without `nohz_full`.
+    pub fn with_tickless(self, tickless: bool) -> Self {
+        Self { tickless, ..self }
+    }
+
+    /// These, with the states in a bit mask turned off.
+    pub fn with_disabled(self, disabled: u16) -> Self {
+        Self { disabled, ..self }
+    }
+}
+
 /// One state's figures, laid out for the replay's inner loop.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Level {
+pub(crate) struct StateCosts {
     pub(crate) latency_ns: u64,
     pub(crate) polling: bool,
     pub(crate) power: f64,
@@ -65,7 +91,7 @@ pub(crate) struct Level {
 pub struct Machine {
     table: Table,
     conditions: Conditions,
-    pub(crate) levels: Vec<Level>,
+    pub(crate) states: Vec<StateCosts>,
     pub(crate) tick_ns: u64,
     pub(crate) poll_limit_ns: u64,
 }
@@ -76,18 +102,18 @@ impl Machine {
         let tick_ns = 1_000_000_000 / u64::from(conditions.hz);
         let enabled = |index: &usize| conditions.disabled & 1 << index == 0;
         let (mut power, mut entry_energy) = (1.0, 0.0);
-        let mut levels = Vec::new();
-        for (index, state) in table.states.iter().enumerate() {
-            let (latency_ns, residency_ns) = (state.exit_latency_ns, state.target_residency_ns);
-            if !state.polling {
+        let mut states = Vec::new();
+        for (index, row) in table.states.iter().enumerate() {
+            let (latency_ns, residency_ns) = (row.exit_latency_ns, row.target_residency_ns);
+            if !row.polling {
                 power /= 2.0;
                 // It breaks even with the state before it at its target residency.
                 entry_energy += power * residency_ns as f64;
             }
             let deeper = (index + 1..table.states.len()).find(enabled);
-            levels.push(Level {
+            states.push(StateCosts {
                 latency_ns,
-                polling: state.polling,
+                polling: row.polling,
                 power,
                 entry_energy,
                 residency_ns,
@@ -102,7 +128,7 @@ impl Machine {
             poll_limit_ns: table.poll_limit_ns(tick_ns, conditions.disabled),
             table,
             conditions,
-            levels,
+            states,
             tick_ns,
         }
     }
@@ -124,10 +150,10 @@ impl Machine {
 
     /// The oracle's choice: the deepest allowed state whose residency fits into `idle_ns`.
     pub fn ideal_state(&self, idle_ns: u64) -> usize {
-        let fits = |level: &Level| level.allowed && level.residency_ns <= idle_ns;
-        (self.levels.iter().rposition(fits))
-            .or_else(|| self.levels.iter().position(|level| level.allowed))
-            .or_else(|| (0..self.levels.len()).find(|i| self.conditions.disabled & 1 << i == 0))
+        let fits = |costs: &StateCosts| costs.allowed && costs.residency_ns <= idle_ns;
+        (self.states.iter().rposition(fits))
+            .or_else(|| self.states.iter().position(|costs| costs.allowed))
+            .or_else(|| (0..self.states.len()).find(|i| self.conditions.disabled & 1 << i == 0))
             .unwrap_or(0)
     }
 }

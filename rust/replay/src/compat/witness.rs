@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Version 0.1's record of rmenu's decisions. See [`crate::builtin::Traced`].
+
+use rmenu_policy::{Bins, Decision, Explanation, Settings, Wakeup};
+
+use super::governors::Rmenu;
+use super::idle_loop::{Choice, Governor, Idle};
+use super::machine::Machine;
+
+/// One `select`, and its `reflect`.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    /// All that the policy could have asked.
+    pub idle: Idle,
+    /// Its answer.
+    pub decision: Decision,
+    /// Its reasons.
+    pub explanation: Explanation,
+    /// How it ended. A poll that outlasts its row has not yet.
+    pub wakeup: Option<Wakeup>,
+}
+
+/// One CPU's instance of rmenu, watched.
+pub struct Witness {
+    rmenu: Rmenu,
+    /// The steps since the caller last emptied this, up to [`Witness::MOST_STEPS`].
+    pub steps: Vec<Step>,
+}
+
+impl Witness {
+    /// A long period in which only polling is allowed has millions.
+    pub const MOST_STEPS: usize = 1000;
+
+    /// rmenu, just enabled.
+    pub fn new(machine: &Machine, settings: &Settings) -> Self {
+        Self {
+            rmenu: Rmenu::new(machine, settings),
+            steps: Vec::new(),
+        }
+    }
+
+    /// The bins that its forecasts are about.
+    pub fn bins(&self) -> &Bins {
+        self.rmenu.policy().bins()
+    }
+}
+
+impl Governor for Witness {
+    fn select(&mut self, idle: &mut Idle) -> Choice {
+        let decision = self.rmenu.decide(idle);
+        if self.steps.len() < Self::MOST_STEPS {
+            self.steps.push(Step {
+                idle: *idle,
+                decision,
+                explanation: self.rmenu.policy().explain(&decision),
+                wakeup: None,
+            });
+        }
+        Choice::from(&decision)
+    }
+
+    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool) {
+        if let Some(step) = self.steps.last_mut() {
+            step.wakeup.get_or_insert(*wakeup);
+        }
+        self.rmenu.reflect(wakeup, got_tick);
+    }
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The idle loop, the machine that it runs on, and what it adds up.
+
+mod governor;
+mod idle_loop;
+mod machine;
+mod replay;
+mod tally;
+
+pub use governor::{Choice, Governor, Idle};
+pub use idle_loop::{play_oracle, IdleLoop};
+pub use machine::{Conditions, Machine, DEFAULT_HZ};
+pub use replay::{Cpus, Replay};
+pub use tally::{Figures, Tally, Totals};

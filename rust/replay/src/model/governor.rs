@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the idle loop needs of a governor.
+
+use rmenu_policy::{Cpu, SleepLength, Wakeup};
+
+/// What a governor can ask when it selects.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Idle {
+    /// The governor's clock.
+    pub now_ns: u64,
+    /// The PM QoS limit.
+    pub latency_limit_ns: u64,
+    /// A bit for each state that is turned off.
+    pub disabled: u16,
+    /// Whether the tick is stopped already.
+    pub tick_stopped: bool,
+    /// The answer to a query. A governor that reads it must add to `queries`.
+    pub sleep_length: SleepLength,
+    /// How often the governor has asked.
+    pub queries: u32,
+}
+
+impl Idle {
+    /// A CPU whose tick runs, and that may use every state.
+    pub fn new(now_ns: u64, sleep_length: SleepLength) -> Self {
+        Self {
+            now_ns,
+            latency_limit_ns: u64::MAX,
+            disabled: 0,
+            tick_stopped: false,
+            sleep_length,
+            queries: 0,
+        }
+    }
+}
+
+impl Cpu for Idle {
+    fn now_ns(&self) -> u64 {
+        self.now_ns
+    }
+
+    fn latency_limit_ns(&self) -> u64 {
+        self.latency_limit_ns
+    }
+
+    fn disabled(&self) -> u16 {
+        self.disabled
+    }
+
+    fn tick_stopped(&self) -> bool {
+        self.tick_stopped
+    }
+
+    fn sleep_length(&mut self) -> SleepLength {
+        self.queries += 1;
+        self.sleep_length
+    }
+}
+
+/// A governor's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The index of the state.
+    pub state: usize,
+    /// Whether to stop the tick.
+    pub stop_tick: bool,
+}
+
+impl Choice {
+    /// Enters `state`, and stops the tick or not.
+    pub fn new(state: usize, stop_tick: bool) -> Self {
+        Self { state, stop_tick }
+    }
+}
+
+/// One CPU's instance of a governor.
+pub trait Governor {
+    /// Chooses a state.
+    fn select(&mut self, idle: &mut Idle) -> Choice;
+
+    /// Learns the outcome. `got_tick` is also set by a tick that did not end a poll.
+    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool);
+}
