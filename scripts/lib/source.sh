@@ -11,6 +11,21 @@ download_source() {
 		sed -n 's/^Version: //p' >"$1/version"
 }
 
+# Keeps the one file of Debian 12's Linux 6.1 that the replay compiles.
+download_old_menu() {
+	private_apt amd64 bookworm
+	unpack_packages "$1/package" linux-source-6.1
+	logged "Unpacking menu from Linux 6.1" tar -C "$1" --strip-components=1 --occurrence \
+		-xf "$1/package/usr/src/linux-source-6.1.tar.xz" linux-source-6.1/drivers/cpuidle/governors/menu.c
+	rm -r "$1/package"
+}
+
+# Prints the path of as much of a Linux 6.1 tree as menu-6.1 needs.
+old_source_tree() {
+	once "$CACHE/linux-source-6.1" download_old_menu
+	echo "$CACHE/linux-source-6.1"
+}
+
 # Refuses a tree, given its top Makefile on standard input, of another series.
 check_version() {
 	local version

@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# rmenuctl's stat, wakeup, doctor and report against the running kernel.
+# rmenuctl's stat, wakeup, load, doctor and report against the running kernel.
 # guest: --icount
 # shellcheck disable=SC2317 # check calls the functions
 
@@ -56,6 +56,15 @@ plays_a_trace() {
 		holds "$(field time_us <"$TMP/wakeup") < 0.7 * $(field elapsed_ns <"$TMP/wakeup") / 1000"
 }
 
+# It pauses for 0.9 s in all, and its 2,400 calls leave both CPUs idle most of that time.
+load_is_metered() {
+	rmenuctl load bursts --json >"$TMP/load" &&
+		elapsed=$(field elapsed_ns <"$TMP/load") &&
+		holds "$elapsed > 0.9e9 && $(field usage <"$TMP/load") > 2400" &&
+		holds "$(field time_us <"$TMP/load") > 1.7e6 && $(field busy_ns <"$TMP/load") < $elapsed" &&
+		holds "0 < $(field energy_ns <"$TMP/load") && $(field energy_ns <"$TMP/load") < 2 * $elapsed"
+}
+
 # restores_on SIGNAL STATUS
 restores_on() {
 	rmenuctl wakeup --interval 100000 --count 100 --governors rmenu:polling_bias=1 &
@@ -82,13 +91,14 @@ report_covers_every_governor() {
 	fails grep '.\{79\}' "$TMP/report"
 }
 
-begin 11
+begin 12
 use_governor menu
 check "doctor passes this kernel" rmenuctl doctor
 check "stat agrees with sysfs" stat_agrees_with_sysfs
 check "wakeup by pipe idles the wakee's CPU" idles_once_a_wakeup --mode pipe --interval 600
 check "wakeup by timer idles the wakee's CPU" idles_once_a_wakeup --mode timer --interval 600
 check "wakeup plays a trace, busy time included" plays_a_trace
+check "load meters both its CPUs" load_is_metered
 load rmenu
 check "stat runs a command under each governor" stat_switches_governors
 check "stat shows rmenu's own figures" stat_shows_rmenu

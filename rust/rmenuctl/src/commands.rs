@@ -8,6 +8,7 @@ mod doctor;
 mod explain;
 mod generate;
 mod import;
+mod load;
 mod record;
 mod report;
 mod scenario;
@@ -40,6 +41,7 @@ const EXAMPLE: &str = "Example:
 #[derive(Subcommand)]
 enum Command {
     Wakeup(wakeup::Args),
+    Load(load::Args),
     Record(record::Args),
     Import(import::Args),
     Stat(stat::Args),
@@ -57,6 +59,7 @@ impl Cli {
         let json = self.json;
         match self.command {
             Command::Wakeup(args) => wakeup::run(args, json),
+            Command::Load(args) => load::run(args, json),
             Command::Record(args) => record::run(args, json),
             Command::Import(args) => import::run(args, json),
             Command::Stat(args) => stat::run(args, json),

@@ -5,6 +5,7 @@
 mod cost;
 mod instructions;
 mod kernel;
+pub mod live;
 mod programs;
 mod replay;
 mod results;
@@ -20,6 +21,7 @@ type Measure = fn(&mut Scorecard, &[&str]) -> Result<()>;
 
 /// Each part's name, the cases that `PART:CASE,...` may choose from, and its function.
 const PARTS: &[(&str, &[&str], Measure)] = &[
+    ("live", live::TABLES, live::run),
     ("replay", &[], replay::run),
     ("cost", &[], cost::run),
     ("instructions", instructions::TRACES, instructions::run),
@@ -71,6 +73,14 @@ pub fn run(words: &[String]) -> Result<bool> {
     let faults = run_all(&jobs?, Scorecard::print);
     faults.iter().for_each(|fault| eprintln!("==> {fault}"));
     Ok(faults.is_empty())
+}
+
+/// The part `live`, narrowed or widened. Returns whether it met its targets.
+pub fn run_live(args: &live::Args) -> Result<bool> {
+    let mut card = Scorecard::default();
+    args.run(&mut card)?;
+    card.print("Targets: live");
+    Ok(card.missed() == 0)
 }
 
 #[cfg(test)]

@@ -20,6 +20,8 @@ enum Task {
         #[arg(value_name = "PART[:CASE,...]")]
         parts: Vec<String>,
     },
+    /// Run the benchmark's live loads on other tables, governors or kernel arguments
+    Live(bench::live::Args),
     /// Run every test, and end with "N passed, N failed"
     Test {
         #[arg(required = true, value_parser = ARCHES)]
@@ -32,6 +34,7 @@ const ARCHES: [&str; 2] = ["ppc64le", "x86_64"];
 fn main() -> Result<ExitCode> {
     let passed = match Task::parse() {
         Task::Bench { parts } => bench::run(&parts)?,
+        Task::Live(args) => bench::run_live(&args)?,
         Task::Test { arches } => test::run(&arches)?,
     };
     Ok(ExitCode::from(u8::from(!passed)))

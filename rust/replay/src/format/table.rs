@@ -90,7 +90,8 @@ pub enum PollTimeout {
 impl PollTimeout {
     const ALL: [Self; 3] = [Self::Generic, Self::Pseries, Self::Powernv];
 
-    fn name(self) -> &'static str {
+    /// The word for it in a table.
+    pub fn name(self) -> &'static str {
         match self {
             Self::Generic => "generic",
             Self::Pseries => "pseries",

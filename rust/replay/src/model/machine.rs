@@ -148,6 +148,13 @@ impl Machine {
         self.tick_ns
     }
 
+    /// The energy of `usage` entries to a state and `time_ns` in it, as the kernel counts them.
+    /// The counters do not say what ended each, so every entry pays for an interruption.
+    pub fn counted_energy_ns(&self, state: usize, usage: u64, time_ns: u64) -> f64 {
+        let costs = &self.states[state];
+        usage as f64 * (costs.entry_energy + INTERRUPTION_NS as f64) + costs.power * time_ns as f64
+    }
+
     /// The oracle's choice: the deepest allowed state whose residency fits into `idle_ns`.
     pub fn ideal_state(&self, idle_ns: u64) -> usize {
         let fits = |costs: &StateCosts| costs.allowed && costs.residency_ns <= idle_ns;

@@ -246,7 +246,7 @@ impl Wakee {
 }
 
 /// Pins this thread to `cpu`, and makes its timers exact.
-fn settle_on(cpu: u32) -> Result<()> {
+pub fn settle_on(cpu: u32) -> Result<()> {
     let mut set = CpuSet::new();
     (set.set(cpu as usize).ok()).with_context(|| {
         format!(
