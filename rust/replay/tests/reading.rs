@@ -176,7 +176,7 @@ fn a_bad_table_is_named_with_its_cause() {
         2,
         "exit_latency_us must be a whole number",
     );
-    assert_error(table("C1,1,1000001,0"), 2, "over the limit");
+    assert_error(table("C1,1,4294967296,0"), 2, "over the limit");
     assert_error(table(&"C1,1,1,0\n".repeat(11)), 12, "at most 10 states");
     assert_eq!(
         table("").unwrap_err().to_string(),

@@ -91,18 +91,23 @@ impl Fields {
 pub(crate) struct Columns<const N: usize> {
     fields: Fields,
     names: [&'static str; N],
+    /// A column that the file lacks is past the end of every row.
     positions: [usize; N],
+    required: usize,
     width: usize,
 }
 
 impl<const N: usize> Columns<N> {
     /// Reads up to the header row, and gives each `# key: value` line above it to `setting`.
+    ///
+    /// Only the first `required` of `names` need be there. Any other reads as empty if it is not.
     pub(crate) fn open(
         mut lines: Lines,
         names: [&'static str; N],
+        required: usize,
         mut setting: impl FnMut(&str, &str) -> Result<(), String>,
     ) -> Result<Self, Error> {
-        let expected = format!("expected the header row {}", names.join(","));
+        let expected = format!("expected the header row {}", names[..required].join(","));
         let mut first_title = None;
         let mut titles = 0;
         while titles <= MAX_TITLE_LINES && lines.advance()? {
@@ -125,13 +130,14 @@ impl<const N: usize> Columns<N> {
             let mut fields = Fields::new(lines, delimiter.unwrap_or(b','));
             if fields.split() {
                 if let Some(positions) =
-                    locate(&fields, names).map_err(|e| fields.lines().error(e))?
+                    locate(&fields, names, required).map_err(|e| fields.lines().error(e))?
                 {
                     let width = fields.record.len();
                     return Ok(Self {
                         fields,
                         names,
                         positions,
+                        required,
                         width,
                     });
                 }
@@ -157,7 +163,9 @@ impl<const N: usize> Columns<N> {
                 continue;
             }
             let count = self.fields.record.len();
-            let short = self.positions.iter().any(|&position| position >= count);
+            let short = self.positions[..self.required]
+                .iter()
+                .any(|&position| position >= count);
             if short || (self.width..count).any(|extra| !self.fields.get(extra).is_empty()) {
                 return Err(self.error(format!("expected {} fields, found {count}", self.width)));
             }
@@ -190,7 +198,11 @@ impl<const N: usize> Columns<N> {
 }
 
 /// Finds each name in a row. A row with none of them is no header; one with some is a bad one.
-fn locate<const N: usize>(row: &Fields, names: [&str; N]) -> Result<Option<[usize; N]>, String> {
+fn locate<const N: usize>(
+    row: &Fields,
+    names: [&str; N],
+    required: usize,
+) -> Result<Option<[usize; N]>, String> {
     let mut found = [None; N];
     for (position, field) in row.iter().enumerate() {
         let field = String::from_utf8_lossy(field).replace([' ', '-'], "_");
@@ -200,9 +212,9 @@ fn locate<const N: usize>(row: &Fields, names: [&str; N]) -> Result<Option<[usiz
             }
         }
     }
-    match found.iter().position(Option::is_none) {
-        None => Ok(Some(found.map(Option::unwrap_or_default))),
-        Some(_) if found.iter().all(Option::is_none) => Ok(None),
+    match found[..required].iter().position(Option::is_none) {
+        None => Ok(Some(found.map(|position| position.unwrap_or(usize::MAX)))),
+        Some(_) if found[..required].iter().all(Option::is_none) => Ok(None),
         Some(missing) => Err(format!("the header has no column {}", names[missing])),
     }
 }

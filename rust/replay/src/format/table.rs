@@ -1,20 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The table format: a platform's idle states.
+//! A platform's idle states, and the forms in which they are written down.
+//!
+//! `file` and `settings` are our own forms. `directory`, `grep` and `cpupower` each fill a
+//! `listing` of what sysfs says, which gives a table for each of the `kinds` of core.
 
-use std::fmt;
+mod cpupower;
+mod directory;
+mod file;
+mod grep;
+mod kinds;
+mod limit;
+mod listing;
+mod load;
+mod settings;
 
 use serde::Serialize;
 
-use super::columns::{is_padding, number, Columns};
-use crate::input::{Error, Lines};
-
+pub use kinds::Tables;
+pub use limit::LatencyLimit;
 pub use rmenu_policy::MAX_STATES;
 
-/// The largest exit latency or target residency in a table: one second.
-pub const MAX_STATE_US: u64 = 1_000_000;
+/// The largest exit latency or target residency in a table, as in the kernel.
+pub const MAX_STATE_US: u64 = u32::MAX as u64;
 
-const COLUMNS: [&str; 4] = ["name", "exit_latency_us", "target_residency_us", "polling"];
+/// A state that takes longer than this to leave is not meant for an idle CPU.
+const MAX_IDLE_LATENCY_NS: u64 = 1_000_000_000;
 
 /// One idle state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -28,10 +39,15 @@ pub struct State {
     pub target_residency_ns: u64,
     /// Whether the CPU spins in it.
     pub polling: bool,
+    /// Whether it is turned off.
+    pub disabled: bool,
+    /// What a CPU was measured to draw in it, in microwatts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub power_uw: Option<u64>,
 }
 
 impl State {
-    /// A state with these figures.
+    /// An enabled state with these figures.
     pub fn new(
         name: impl Into<String>,
         exit_latency_ns: u64,
@@ -43,35 +59,20 @@ impl State {
             exit_latency_ns,
             target_residency_ns,
             polling,
+            disabled: false,
+            power_uw: None,
         }
     }
 
-    /// Parses the fields of [`COLUMNS`], in that order.
-    fn parse(fields: [&str; 4]) -> Result<Self, String> {
-        let value =
-            |column: usize, max: u64| number(COLUMNS[column], fields[column].as_bytes(), max);
-        Ok(Self {
-            name: fields[0].replace(char::is_control, " "),
-            exit_latency_ns: value(1, MAX_STATE_US)? * 1000,
-            target_residency_ns: value(2, MAX_STATE_US)? * 1000,
-            polling: value(3, 1)? == 1,
-        })
+    /// Whether a state polls. sysfs does not say, but the drivers with such a state name it so.
+    pub fn polls(index: usize, name: &str) -> bool {
+        index == 0 && ["POLL", "snooze"].contains(&name)
     }
 
-    /// Parses the value of a trace's `# state:` line.
-    fn parse_setting(mut text: &str) -> Result<Self, String> {
-        let mut fields = [""; 4];
-        // The name comes last, so that it may hold spaces.
-        for column in [1, 2, 3, 0] {
-            let key = COLUMNS[column];
-            let rest = text.strip_prefix(key).and_then(|t| t.strip_prefix('='));
-            let rest = rest.ok_or_else(|| format!("expected {key}= in the state line"))?;
-            (fields[column], text) = match column {
-                0 => (rest, ""),
-                _ => rest.split_once(' ').unwrap_or((rest, "")),
-            };
-        }
-        Self::parse(fields)
+    /// Whether its figures are meant to keep governors away, as firmware's 4294967295 is.
+    pub fn is_for_suspend(&self) -> bool {
+        self.target_residency_ns >= MAX_STATE_US * 1000
+            || self.exit_latency_ns > MAX_IDLE_LATENCY_NS
     }
 }
 
@@ -90,7 +91,16 @@ pub enum PollTimeout {
 impl PollTimeout {
     const ALL: [Self; 3] = [Self::Generic, Self::Pseries, Self::Powernv];
 
-    /// The word for it in a table.
+    /// That of the idle driver with this name.
+    pub fn of_driver(driver: &str) -> Self {
+        match driver {
+            "pseries_idle" => Self::Pseries,
+            "powernv_idle" => Self::Powernv,
+            _ => Self::Generic,
+        }
+    }
+
+    /// What files call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Generic => "generic",
@@ -100,7 +110,7 @@ impl PollTimeout {
     }
 }
 
-/// A platform's idle states, from shallow to deep.
+/// A platform's idle states, from shallow to deep. It displays as a table file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Table {
@@ -110,6 +120,10 @@ pub struct Table {
     pub states: Vec<State>,
     /// When its polling state gives up.
     pub poll_timeout: PollTimeout,
+    /// The CPUs that are known to have it, in rising order.
+    pub cpus: Vec<u32>,
+    /// Whether its source had no residencies, so that they follow from `acpi_idle`'s rule.
+    pub residencies_assumed: bool,
 }
 
 impl Table {
@@ -121,69 +135,67 @@ impl Table {
         }
     }
 
-    /// Reads a table file.
-    pub fn read(lines: Lines) -> Result<Self, Error> {
-        let mut table = Self::named(lines.name());
-        let mut rows = Columns::open(lines, COLUMNS, |key, value| table.set(key, value))?;
-        while rows.advance()? {
-            let fields = [0, 1, 2, 3].map(|column| rows.text(column));
-            State::parse(fields.each_ref().map(AsRef::as_ref))
-                .and_then(|state| table.push(state))
-                .map_err(|e| rows.error(e))?;
-        }
-        if table.states.is_empty() {
-            return Err(Error::new(&table.name, "the table has no states"));
-        }
-        Ok(table)
-    }
-
     /// Adds the next deeper state, or says why it cannot be that.
-    pub fn push(&mut self, state: State) -> Result<(), String> {
-        let State { name, .. } = &state;
-        match self.states.last() {
-            _ if self.states.len() == MAX_STATES => {
-                Err(format!("a table has at most {MAX_STATES} states"))
-            }
-            Some(_) if state.polling => Err(format!("{name} polls, but only the first state may")),
-            Some(last) if state.target_residency_ns < last.target_residency_ns => Err(format!(
+    pub fn push(&mut self, mut state: State) -> Result<(), String> {
+        state.name = state.name.replace(char::is_control, " ");
+        let name = &state.name;
+        if self.states.len() == MAX_STATES {
+            return Err(format!("a table has at most {MAX_STATES} states"));
+        }
+        if state.polling && !self.states.is_empty() {
+            return Err(format!("{name} polls, but only the first state may"));
+        }
+        let last = self.states.iter().rfind(|last| !last.is_for_suspend());
+        let is_deeper = |last: &&State| last.target_residency_ns > state.target_residency_ns;
+        if let Some(last) = last.filter(is_deeper).filter(|_| !state.is_for_suspend()) {
+            return Err(format!(
                 "{name} has a shorter residency than {}: list states from shallow to deep",
                 last.name
-            )),
-            _ => {
-                self.states.push(state);
-                Ok(())
-            }
+            ));
         }
-    }
-
-    /// Takes a `# key: value` line, if it is about the table.
-    pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<(), String> {
-        match key {
-            "state" => self.push(State::parse_setting(value)?)?,
-            "poll_timeout" => {
-                let known = PollTimeout::ALL.into_iter().find(|t| t.name() == value);
-                self.poll_timeout = known.ok_or_else(|| {
-                    format!("poll_timeout must be generic, pseries or powernv, not {value:?}")
-                })?;
-            }
-            _ => {}
-        }
+        self.states.push(state);
         Ok(())
     }
 
-    /// Writes the lines that [`Table::set`] reads.
-    pub(crate) fn write_settings(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "# poll_timeout: {}", self.poll_timeout.name())?;
-        self.states.iter().try_for_each(|state| {
-            writeln!(
-                f,
-                "# state: exit_latency_us={} target_residency_us={} polling={} name={}",
-                state.exit_latency_ns / 1000,
-                state.target_residency_ns / 1000,
-                u8::from(state.polling),
-                (state.name.replace(char::is_control, " ")).trim_end_matches(is_padding),
-            )
-        })
+    /// A bit for each state that is never chosen: it is disabled, or only for suspend.
+    pub fn unusable(&self) -> u16 {
+        let bit = |state: &State| u16::from(state.disabled || state.is_for_suspend());
+        (self.states.iter().rev()).fold(0, |mask, state| mask << 1 | bit(state))
+    }
+
+    /// Whether any of its powers are measured.
+    pub fn has_power(&self) -> bool {
+        self.states.iter().any(|state| state.power_uw.is_some())
+    }
+
+    /// What a user should know before trusting a replay on it.
+    pub fn warnings(&self) -> Vec<String> {
+        let Self { name, states, .. } = self;
+        let mut warnings = Vec::new();
+        if self.residencies_assumed {
+            warnings.push(format!(
+                "table {name} has no residencies, so each is assumed to be twice the latency, as \
+                 acpi_idle makes it by default"
+            ));
+        }
+        // Sound tables can have a latency that is slightly above the residency.
+        let is_odd = |state: &&State| {
+            !state.is_for_suspend()
+                && state.exit_latency_ns > 2 * state.target_residency_ns.max(1000)
+        };
+        let odd: Vec<_> = states
+            .iter()
+            .filter(is_odd)
+            .map(|state| &*state.name)
+            .collect();
+        if !odd.is_empty() {
+            warnings.push(format!(
+                "table {name} has an exit latency far above the target residency for {}. Its \
+                 firmware's figures are unlikely to be true, and a replay is no better than they are",
+                odd.join(", ")
+            ));
+        }
+        warnings
     }
 
     /// How long polling lasts, given a bit mask of the disabled states.

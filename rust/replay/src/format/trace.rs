@@ -131,7 +131,7 @@ impl Reader {
     pub fn new(lines: Lines) -> Result<Self, Error> {
         let mut header = Header::default();
         let mut table = Table::named("recorded");
-        let rows = Columns::open(lines, COLUMNS, |key, value| {
+        let rows = Columns::open(lines, COLUMNS, COLUMNS.len(), |key, value| {
             match key {
                 "hz" => header.hz = Some(parse_hz(value)?),
                 "timers" => header.timers_unknown = value == "unknown",

@@ -138,6 +138,7 @@ impl<G: Governor> IdleLoop<G> {
         let by_tick = woken_ns < row.end_ns;
         let residency_ns = woken_ns - row.now_ns + costs.latency_ns;
         row.tally.energy += energy(costs, woken_ns - row.now_ns);
+        row.tally.energy += costs.exit_power * costs.latency_ns.min(row.end_ns - woken_ns) as f64;
 
         row.now_ns += residency_ns;
         row.tally.latency_ns = row.now_ns.saturating_sub(row.end_ns);

@@ -2,9 +2,9 @@
 
 //! The machine that a trace is replayed on, and what things cost on it.
 //!
-//! Energy is in nanoseconds at polling power. It is a model: tables carry no power figures.
+//! Energy is in nanoseconds at polling power. It is a model, unless the table has measured powers.
 
-use crate::format::Table;
+use crate::format::{State, Table};
 
 /// The tick rate when nothing says otherwise.
 pub const DEFAULT_HZ: u32 = 250;
@@ -78,12 +78,36 @@ pub(crate) struct StateCosts {
     pub(crate) polling: bool,
     pub(crate) power: f64,
     pub(crate) entry_energy: f64,
+    /// What leaving it draws. `entry_energy` covers that, unless it outlasts the residency.
+    pub(crate) exit_power: f64,
     residency_ns: u64,
     allowed: bool,
     /// The kernel counts a shorter residency as `above`.
     pub(crate) above_under_ns: u64,
     /// The kernel counts this residency or more as `below`.
     pub(crate) below_from_ns: u64,
+}
+
+/// Each state's power, and the energy of entering it.
+///
+/// A state draws half of what the one before it does, unless it was measured. The first that was
+/// measured sets the scale for the others, and none draws more than the one before it.
+fn energies(states: &[State]) -> Vec<(f64, f64)> {
+    let (mut power, mut entry_energy, mut per_uw) = (1.0, 0.0, None);
+    let next = |state: &State| {
+        if !state.is_for_suspend() {
+            let assumed = if state.polling { power } else { power / 2.0 };
+            let own = state.power_uw.map_or(assumed, |uw| {
+                let uw = uw.max(1) as f64;
+                (uw * *per_uw.get_or_insert(assumed / uw)).min(power)
+            });
+            // It breaks even with the state before it at its target residency.
+            entry_energy += (power - own) * state.target_residency_ns as f64;
+            power = own;
+        }
+        (power, entry_energy)
+    };
+    states.iter().map(next).collect()
 }
 
 /// A table under some conditions.
@@ -98,24 +122,28 @@ pub struct Machine {
 
 impl Machine {
     /// `table` must have a state, and `conditions.hz` must not be 0.
-    pub fn new(table: Table, conditions: Conditions) -> Self {
+    ///
+    /// The states that the table rules out are added to the disabled ones.
+    pub fn new(table: Table, mut conditions: Conditions) -> Self {
+        conditions.disabled |= table.unusable();
         let tick_ns = 1_000_000_000 / u64::from(conditions.hz);
         let enabled = |index: &usize| conditions.disabled & 1 << index == 0;
-        let (mut power, mut entry_energy) = (1.0, 0.0);
+        let energies = energies(&table.states);
         let mut states = Vec::new();
         for (index, row) in table.states.iter().enumerate() {
             let (latency_ns, residency_ns) = (row.exit_latency_ns, row.target_residency_ns);
-            if !row.polling {
-                power /= 2.0;
-                // It breaks even with the state before it at its target residency.
-                entry_energy += power * residency_ns as f64;
-            }
+            let (power, entry_energy) = energies[index];
             let deeper = (index + 1..table.states.len()).find(enabled);
             states.push(StateCosts {
                 latency_ns,
                 polling: row.polling,
                 power,
                 entry_energy,
+                exit_power: if latency_ns > residency_ns {
+                    power
+                } else {
+                    0.0
+                },
                 residency_ns,
                 allowed: enabled(&index) && latency_ns <= conditions.latency_limit_ns,
                 above_under_ns: (0..index).find(enabled).map_or(0, |_| residency_ns),

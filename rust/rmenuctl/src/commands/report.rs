@@ -101,13 +101,6 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 }
 
 #[derive(Serialize)]
-struct WakeeState {
-    #[serde(flatten)]
-    state: State,
-    disabled: bool,
-}
-
-#[derive(Serialize)]
 struct Report {
     kernel: Option<String>,
     hz: Option<u32>,
@@ -119,7 +112,7 @@ struct Report {
     tunables: BTreeMap<String, u64>,
     #[serde(flatten)]
     cpus: Cpus,
-    states: Vec<WakeeState>,
+    states: Vec<State>,
     results: Vec<Outcome>,
 }
 
@@ -127,10 +120,6 @@ impl Report {
     /// Describes the machine, with no results yet.
     fn new(cpus: &CpuArgs) -> Result<Self> {
         let (driver, cpus) = (sysfs::driver()?, cpus.resolve()?);
-        let state = |(index, state)| {
-            let disabled = sysfs::is_disabled(cpus.wakee, index)?;
-            Ok(WakeeState { state, disabled })
-        };
         let mut arguments = kernel::arguments();
         arguments.retain(|word| {
             let name = word.split('=').next().unwrap_or("");
@@ -155,11 +144,7 @@ impl Report {
             driver,
             tunables,
             cpus,
-            states: (sysfs::states(cpus.wakee)?
-                .into_iter()
-                .enumerate()
-                .map(state))
-            .collect::<Result<_>>()?,
+            states: sysfs::states(cpus.wakee)?,
             results: Vec::new(),
         })
     }
@@ -190,10 +175,10 @@ impl Report {
             }
         }
         let mut table = TextTable::new(1, ["state", "exit latency", "target residency"]);
-        for WakeeState { state, disabled } in &self.states {
+        for state in &self.states {
             let times = [state.exit_latency_ns, state.target_residency_ns]
                 .map(|ns| format!("{} us", ns / 1000));
-            row!(table, state.name; times; disabled.then_some("disabled"));
+            row!(table, state.name; times; state.disabled.then_some("disabled"));
         }
         writeln!(f, "\n{table}")
     }

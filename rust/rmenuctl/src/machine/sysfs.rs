@@ -9,15 +9,12 @@ use std::ops::AddAssign;
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail, ensure, Result};
-use rmenu_replay::format::{PollTimeout, State, Table, MAX_STATES};
+use rmenu_replay::format::{PollTimeout, State, Table, MAX_STATES, MAX_STATE_US};
 use serde::Serialize;
 
 use super::attribute::{read, read_number};
 use super::cpulist::CpuList;
 use super::sysroot;
-
-/// sysfs does not show the polling flag, but the drivers that set it use these names.
-const POLLING_NAMES: [&str; 2] = ["POLL", "snooze"];
 
 fn path(name: &str) -> PathBuf {
     sysroot::path("/sys/devices/system/cpu").join(name)
@@ -91,10 +88,12 @@ pub fn state_count(cpu: u32) -> usize {
 pub fn states(cpu: u32) -> Result<Vec<State>> {
     let state = |index| {
         let ns =
-            |name| read_number(&state_file(cpu, index, name)).map(|us| us.saturating_mul(1000));
+            |name| read_number(&state_file(cpu, index, name)).map(|us| us.min(MAX_STATE_US) * 1000);
         let name = read(&state_file(cpu, index, "name"))?;
-        let polling = index == 0 && POLLING_NAMES.contains(&name.as_str());
-        Ok(State::new(name, ns("latency")?, ns("residency")?, polling))
+        let polling = State::polls(index, &name);
+        let mut state = State::new(name, ns("latency")?, ns("residency")?, polling);
+        state.disabled = is_disabled(cpu, index)?;
+        Ok(state)
     };
     (0..state_count(cpu)).map(state).collect()
 }
@@ -107,11 +106,7 @@ pub fn is_disabled(cpu: u32, state: usize) -> Result<bool> {
 /// The states of `cpu` as a table to replay on, named after the driver.
 pub fn table(cpu: u32) -> Result<Table> {
     let mut table = Table::named(driver()?);
-    table.poll_timeout = match table.name.as_str() {
-        "pseries_idle" => PollTimeout::Pseries,
-        "powernv_idle" => PollTimeout::Powernv,
-        _ => PollTimeout::Generic,
-    };
+    table.poll_timeout = PollTimeout::of_driver(&table.name);
     for state in states(cpu)? {
         (table.push(state)).map_err(|cause| anyhow!("the idle states of CPU {cpu}: {cause}"))?;
     }

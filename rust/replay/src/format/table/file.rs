@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The table file: a row for each state.
+
+use std::fmt;
+
+use super::{State, Table, MAX_STATE_US};
+use crate::format::columns::{number, Columns};
+use crate::input::{Error, Lines};
+
+pub(super) const COLUMNS: [&str; 6] = [
+    "name",
+    "exit_latency_us",
+    "target_residency_us",
+    "polling",
+    "disabled",
+    "power_mw",
+];
+
+/// How many of [`COLUMNS`] every file has.
+const REQUIRED: usize = 4;
+
+/// Ten kilowatts.
+const MAX_POWER_MW: f64 = 1e7;
+
+/// Parses the required fields of [`COLUMNS`], in that order.
+pub(super) fn parse_state(fields: [&str; REQUIRED]) -> Result<State, String> {
+    let value = |column: usize, max: u64| number(COLUMNS[column], fields[column].as_bytes(), max);
+    let ns = |column| value(column, MAX_STATE_US).map(|us| us * 1000);
+    Ok(State::new(fields[0], ns(1)?, ns(2)?, value(3, 1)? == 1))
+}
+
+fn parse_disabled(text: &str) -> Result<bool, String> {
+    match &*text.to_ascii_lowercase() {
+        "" | "0" | "0.0" | "no" | "false" => Ok(false),
+        "1" | "1.0" | "yes" | "true" => Ok(true),
+        _ => Err(format!("disabled must be 0 or 1, not {text:.40?}")),
+    }
+}
+
+/// Milliwatts as microwatts. Nothing stands for a state that was not measured.
+pub(super) fn parse_power(text: &str) -> Result<Option<u64>, String> {
+    match text.parse::<f64>() {
+        Ok(mw) if (0.0..=MAX_POWER_MW).contains(&mw) => Ok(Some((mw * 1000.0).round() as u64)),
+        _ if text.is_empty() => Ok(None),
+        _ => Err(format!(
+            "power_mw must be a number such as 312.5, up to {MAX_POWER_MW}, not {text:.40?}"
+        )),
+    }
+}
+
+pub(super) fn power_text(state: &State) -> String {
+    (state.power_uw).map_or_else(String::new, |uw| (uw as f64 / 1000.0).to_string())
+}
+
+impl Table {
+    /// Reads a table file.
+    pub fn read(lines: Lines) -> Result<Self, Error> {
+        let mut table = Self::named(lines.name());
+        let mut rows = Columns::open(lines, COLUMNS, REQUIRED, |key, value| table.set(key, value))?;
+        while rows.advance()? {
+            let mut add = || {
+                let fields = [0, 1, 2, 3].map(|column| rows.text(column));
+                let state = parse_state(fields.each_ref().map(AsRef::as_ref))?;
+                table.push(State {
+                    disabled: parse_disabled(&rows.text(4))?,
+                    power_uw: parse_power(&rows.text(5))?,
+                    ..state
+                })
+            };
+            add().map_err(|e| rows.error(e))?;
+        }
+        if table.states.is_empty() {
+            return Err(Error::new(&table.name, "the table has no states"));
+        }
+        Ok(table)
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = COLUMNS.len() - usize::from(!self.has_power());
+        let mut rows = csv::WriterBuilder::new()
+            .comment(Some(b'#'))
+            .from_writer(Vec::new());
+        rows.write_record(&COLUMNS[..width]).or(Err(fmt::Error))?;
+        for state in &self.states {
+            let fields = [
+                state.name.clone(),
+                (state.exit_latency_ns / 1000).to_string(),
+                (state.target_residency_ns / 1000).to_string(),
+                u8::from(state.polling).to_string(),
+                u8::from(state.disabled).to_string(),
+                power_text(state),
+            ];
+            rows.write_record(&fields[..width]).or(Err(fmt::Error))?;
+        }
+        writeln!(f, "# poll_timeout: {}", self.poll_timeout.name())?;
+        f.write_str(&String::from_utf8_lossy(
+            &rows.into_inner().or(Err(fmt::Error))?,
+        ))
+    }
+}
