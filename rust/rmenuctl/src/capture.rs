@@ -4,12 +4,11 @@
 //!
 //! ```text
 //! record: tracefs ─► recording ─► page, layout, binary ─┐
-//!                                                       ├─► event ─► joiner ─► rows ─► destination
+//!                                                       ├─► event ─► joiner ─► rows
 //! import: text ─────────────────────────────────────────┘            (timers)
 //! ```
 
 pub mod binary;
-pub mod destination;
 pub mod event;
 pub mod joiner;
 mod layout;

@@ -9,6 +9,7 @@ mod explain;
 mod generate;
 mod import;
 mod load;
+mod passages;
 mod record;
 mod report;
 mod scenario;

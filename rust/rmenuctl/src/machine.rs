@@ -4,12 +4,18 @@
 
 pub mod assignment;
 pub mod attribute;
+pub mod changes;
 pub mod cpulist;
 pub mod debugfs;
 pub mod interrupt;
+pub mod journal;
 pub mod kernel;
 pub mod number;
+pub mod qos;
+mod selection;
+pub mod sensors;
 pub mod setting;
 pub mod sysfs;
 pub mod sysroot;
+pub mod tenure;
 pub mod tracefs;

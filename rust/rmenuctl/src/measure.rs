@@ -3,6 +3,8 @@
 //! Measurements of the running machine, as plain data.
 
 pub mod benchmark;
+pub mod conditions;
+pub mod energy;
 pub mod loads;
 pub mod meter;
 pub mod metric;

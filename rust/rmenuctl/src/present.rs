@@ -3,5 +3,6 @@
 //! The forms that results take. Nothing here knows what was measured.
 
 pub mod chart;
+pub mod file;
 pub mod output;
 pub mod table;

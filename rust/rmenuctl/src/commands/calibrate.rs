@@ -7,17 +7,20 @@
 //! of the medians. So drift cancels within a round, and the rounds show how far to trust it.
 
 mod findings;
+mod hold;
+mod power;
 mod verdict;
 
 use std::process::ExitCode;
 
-use anyhow::{ensure, Result};
+use anyhow::Result;
 use clap::value_parser;
 use indicatif::ProgressBar;
 use rmenu_replay::format::State;
 
-use crate::machine::attribute::Changes;
-use crate::machine::{interrupt, sysfs};
+use crate::machine::cpulist::CpuList;
+use crate::machine::tenure::Tenure;
+use crate::machine::{changes, interrupt, sysfs};
 use crate::measure::statistics::{percent, Sample};
 use crate::measure::wakeup::plan::{Mode, Pattern, Plan, MAX_INTERVAL_US};
 use crate::measure::wakeup::threads::{self, CpuArgs, Cpus};
@@ -31,7 +34,8 @@ const WARMUP: u32 = 5;
 const MIN_ENTERED_PERCENT: f64 = 90.0;
 
 const EXAMPLE: &str = "Example:
-  rmenuctl calibrate --wakee 8 | grep ^options > /etc/modprobe.d/rmenu-states.conf";
+  rmenuctl calibrate --wakee 8 | grep ^options > /etc/modprobe.d/rmenu-states.conf
+  rmenuctl calibrate --power -o mine.csv && rmenuctl compare --table mine.csv idle.csv";
 
 /// Measure each idle state's real wake-up latency against polling, and print overrides for rmenu
 #[derive(clap::Args)]
@@ -51,15 +55,15 @@ pub struct Args {
     /// Wake-ups for each state in each of the nine rounds
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..=100_000))]
     count: u32,
+
+    #[command(flatten)]
+    power: power::Args,
 }
 
 fn read_state(plan: &Plan, cpus: Cpus, state: usize, progress: &ProgressBar) -> Result<Reading> {
-    let mut changes = Changes::default();
-    for other in 0..sysfs::state_count(cpus.wakee) {
-        let file = sysfs::state_file(cpus.wakee, other, "disable");
-        changes.set(&file, u8::from(other != state))?;
-    }
+    let held = hold::hold(&CpuList::from_iter([cpus.wakee]), state)?;
     let played = threads::play(plan, cpus, progress)?;
+    held.check()?;
     let entries = played.counters.iter().map(|counters| counters.usage).sum();
     let own_entries = played
         .counters
@@ -73,32 +77,21 @@ fn read_state(plan: &Plan, cpus: Cpus, state: usize, progress: &ProgressBar) -> 
     })
 }
 
-/// The states to measure, the reference first. A state may be disabled for a fault, so only
-/// polling is ever enabled against the user's wish.
-fn usable_states(cpu: u32, states: &[State]) -> Result<Vec<usize>> {
-    let mut usable = Vec::new();
-    for (index, state) in states.iter().enumerate() {
-        usable.extend((state.polling || !sysfs::is_disabled(cpu, index)?).then_some(index));
-    }
-    ensure!(
-        usable.len() > 1,
-        "CPU {cpu} needs two enabled idle states to compare"
-    );
-    Ok(usable)
-}
-
 /// Long enough for the hardware to settle in any of the states.
 fn default_interval_us(states: &[State]) -> u32 {
+    let states = states.iter().filter(|state| !state.is_for_suspend());
     let settled_us =
         |state: &State| state.target_residency_ns / 1000 + state.exit_latency_ns / 1000;
-    let longest_us = states.iter().map(settled_us).max().unwrap_or(0);
+    let longest_us = states.map(settled_us).max().unwrap_or(0);
     (2 * longest_us).clamp(1000, MAX_INTERVAL_US.into()) as u32
 }
 
 fn calibrate(args: &Args) -> Result<Calibration> {
     let (driver, cpus) = (sysfs::driver()?, args.cpus.resolve()?);
+    changes::claim()?;
+    let tenure = Tenure::read()?;
     let states = sysfs::states(cpus.wakee)?;
-    let usable = usable_states(cpus.wakee, &states)?;
+    let usable = hold::usable_states(cpus.wakee, &states)?;
     let interval_us = args.interval.unwrap_or(default_interval_us(&states));
     let plan = Plan::from_pattern(
         args.mode,
@@ -113,7 +106,9 @@ fn calibrate(args: &Args) -> Result<Calibration> {
     );
     let mut readings = vec![Vec::new(); states.len()];
     for &index in usable.iter().cycle().take(ROUNDS * usable.len()) {
-        readings[index].push(read_state(&plan, cpus, index, &progress)?);
+        let reading = read_state(&plan, cpus, index, &progress);
+        tenure.check()?;
+        readings[index].push(reading?);
     }
 
     let reference = &states[usable[0]];
@@ -158,5 +153,8 @@ fn calibrate(args: &Args) -> Result<Calibration> {
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+    if args.power.power {
+        return interrupt::guarded(|| power::run(&args.power, &args.cpus, json));
+    }
     interrupt::guarded(|| output::report(&calibrate(&args)?, json).map(|()| ExitCode::SUCCESS))
 }

@@ -7,16 +7,16 @@ mod html;
 mod verdict;
 
 use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{ensure, Result};
 use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::Figures;
 use serde::Serialize;
 
 use super::scenario::{self, Scenario, ENERGY_NOTE};
+use crate::present::file::Output;
 use crate::present::output;
 use crate::present::table::{row, TextTable};
 use comparison::{Comparison, COLUMNS};
@@ -73,6 +73,13 @@ struct Report<'a> {
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
+    let inputs = args
+        .traces
+        .iter()
+        .cloned()
+        .chain(args.scenario.table_file());
+    let open = |page| ensure_not_a_trace(page).and_then(|()| Output::open(Some(page), inputs));
+    let page = args.html.as_deref().map(open).transpose()?;
     let scenario = Scenario::new(args.scenario)?;
     let asked = Kind::ALL
         .iter()
@@ -80,9 +87,6 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         .filter(|kind| args.governors.contains(kind));
     let (kinds, absent): (Vec<_>, Vec<_>) = asked.partition(|kind| kind.is_built());
     ensure!(!kinds.is_empty(), ABSENT);
-    if let Some(page) = &args.html {
-        ensure_not_a_trace(page)?;
-    }
 
     let compare = |path: &PathBuf| Comparison::run(path, &scenario, &kinds, args.html.is_some());
     let comparisons = args
@@ -91,9 +95,9 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         .map(compare)
         .collect::<Result<Vec<_>>>()?;
 
-    if let Some(page) = &args.html {
+    if let Some(page) = page {
         let text = html::page(&comparisons, (!absent.is_empty()).then_some(ABSENT));
-        fs::write(page, text).with_context(|| format!("cannot write {}", page.display()))?;
+        page.write(|out| out.write_all(text.as_bytes()))?;
     }
     if json && !absent.is_empty() {
         output::note(ABSENT);

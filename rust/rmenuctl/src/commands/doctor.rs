@@ -10,6 +10,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
+use crate::machine::sysfs;
+use crate::measure::conditions::{Conditions, SharedState};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
 use checks::{Finding, Machine, Status};
@@ -35,6 +37,9 @@ struct Diagnosis {
     can_load: Option<bool>,
     loaded: bool,
     checks: Vec<Check>,
+    states: Vec<SharedState>,
+    #[serde(flatten)]
+    conditions: Conditions,
 }
 
 pub fn run(_: Args, json: bool) -> Result<ExitCode> {
@@ -42,7 +47,12 @@ pub fn run(_: Args, json: bool) -> Result<ExitCode> {
     let findings = machine.examine();
     let any = |status| findings.iter().any(|(_, finding)| finding.status == status);
     let failed = any(Status::Fail);
+    // The checks say why there are no states, if there are none.
+    let conditions = sysfs::online_cpus().and_then(|cpus| Conditions::read(&cpus));
+    let conditions = conditions.unwrap_or_default();
     let diagnosis = Diagnosis {
+        states: conditions.states.clone(),
+        conditions,
         can_load: (failed || !any(Status::Unknown)).then_some(!failed),
         loaded: machine.is_loaded,
         checks: findings
@@ -77,9 +87,14 @@ impl fmt::Display for Diagnosis {
             (Some(true), false) => "This kernel can load rmenu.",
             (None, false) => "Nothing rules rmenu out, but not everything could be checked.",
         };
-        writeln!(f, "{table}\n{verdict}")?;
+        writeln!(f, "{table}")?;
+        if !self.states.is_empty() {
+            writeln!(f, "{}", self.conditions)?;
+        }
+        writeln!(f, "{verdict}")?;
         // A command to paste stays on one line, however long.
         let bullet = textwrap::Options::new(78)
+            .break_words(false)
             .initial_indent("- ")
             .subsequent_indent("  ");
         for advice in to_do {

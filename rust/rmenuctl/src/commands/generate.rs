@@ -12,6 +12,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use serde_json::json;
 
+use crate::present::file::Output;
 use crate::present::output;
 
 const MAN_EXAMPLE: &str = "Example:
@@ -72,8 +73,10 @@ pub fn run(args: Args, mut cli: clap::Command, json: bool) -> Result<ExitCode> {
 fn write_pages(command: &clap::Command, dir: &Path) -> Result<Vec<String>> {
     fs::create_dir_all(dir)?;
     let source = concat!("rmenu ", env!("CARGO_PKG_VERSION"));
-    let page = Man::new(command.clone()).source(source).generate_to(dir)?;
-    let mut files = vec![page.display().to_string()];
+    let page = Man::new(command.clone()).source(source);
+    let path = dir.join(page.get_filename());
+    Output::open(Some(&path), None::<&Path>)?.write(|out| page.render(out))?;
+    let mut files = vec![path.display().to_string()];
     for subcommand in command.get_subcommands() {
         files.extend(write_pages(subcommand, dir)?);
     }

@@ -11,11 +11,11 @@ use rmenu_replay::format::{parse_hz, Header, Table};
 use rmenu_replay::input::Lines;
 use serde::Serialize;
 
-use crate::capture::destination::Destination;
 use crate::capture::joiner::{Evidence, Joiner};
 use crate::capture::rows::{Rows, Totals};
 use crate::capture::text;
 use crate::capture::timers::Clocks;
+use crate::present::file::Output;
 use crate::present::output;
 
 /// Turn the text of tracefs, `trace-cmd report` or `perf script` into a trace
@@ -60,7 +60,12 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let table = args.table.as_deref().map(Table::load).transpose()?;
     let lines = Lines::open(&args.file)?;
     let name = lines.name().to_owned();
-    let destination = Destination::open(args.output.as_deref())?;
+    let inputs = args
+        .table
+        .iter()
+        .map(PathBuf::from)
+        .chain([args.file.clone()]);
+    let destination = Output::open(args.output.as_deref(), inputs)?;
 
     let states = table.as_ref().map_or(&[][..], |table| &table.states);
     let clocks = Clocks::estimated(args.hz.map(|hz| 1_000_000_000 / u64::from(hz)));
@@ -84,7 +89,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let mut totals = if json && destination.is_stdout() {
         rows.write(&header, &mut io::sink())?
     } else {
-        destination.write(&header, &rows)?
+        destination.write(|out| rows.write(&header, out))?
     };
     let text::Damage { gaps, cut_short } = reader.damage;
     totals.warn(gaps, "places where events were lost, and periods with them");

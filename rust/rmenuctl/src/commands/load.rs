@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::passages::count;
 use crate::machine::setting::Setting;
 use crate::machine::{interrupt, sysfs};
 use crate::measure::loads::{self, Load, Outcome};
@@ -116,8 +117,8 @@ impl fmt::Display for Report {
                     },
                     ms(run.metered.busy_ns as f64),
                     run.metered.total.usage.to_string(),
-                    run.metered.total.above.to_string(),
-                    run.metered.total.below.to_string(),
+                    count(run.metered.total.above),
+                    count(run.metered.total.below),
                 ]);
             }
         }

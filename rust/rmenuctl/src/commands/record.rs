@@ -17,7 +17,6 @@ use rmenu_replay::format::{Header, Table, HZ_RANGE};
 use serde::Serialize;
 
 use crate::capture::binary::{self, Decoder, Tracepoint, TRACEPOINTS};
-use crate::capture::destination::Destination;
 use crate::capture::joiner::{Evidence, Joiner};
 use crate::capture::recording::Recording;
 use crate::capture::rows::{Rows, Totals};
@@ -26,6 +25,7 @@ use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
 use crate::machine::tracefs::Instance;
 use crate::machine::{number, sysfs, sysroot};
+use crate::present::file::Output;
 use crate::present::output;
 
 /// How often the buffers are emptied.
@@ -113,7 +113,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let (hz, clocks) = read_clocks()?;
 
     interrupt::install()?;
-    let destination = Destination::open(args.output.as_deref())?;
+    let destination = Output::open(args.output.as_deref(), None::<PathBuf>)?;
     let rows = Rows::new(Some(cpus.iter().collect()))?;
     let mut instance = Instance::create(args.buffer_kb)?;
     let mut decoder = Decoder::new(tick_function(&mut warnings));
@@ -150,7 +150,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         warnings.push("periods were lost with the events: raise --buffer-kb".into());
     }
     let header = Header::new(Some(table), hz);
-    let mut totals = destination.write(&header, &rows)?;
+    let mut totals = destination.write(|out| rows.write(&header, out))?;
     totals.warnings.append(&mut warnings);
     let summary = Summary { cost, totals };
     summary.print(json)?;

@@ -8,22 +8,21 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use clap::value_parser;
-use rmenu_replay::format::State;
 use serde::Serialize;
 
+use super::passages::{self, share, WIDTH};
 use crate::machine::cpulist::CpuList;
 use crate::machine::kernel::{self, Config};
 use crate::machine::setting::Setting;
 use crate::machine::{attribute, debugfs, interrupt, number, sysfs};
+use crate::measure::conditions::{Conditions, SharedState};
+use crate::measure::energy;
 use crate::measure::statistics::Latency;
 use crate::measure::wakeup::plan::{Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP};
 use crate::measure::wakeup::threads::{CpuArgs, Cpus};
 use crate::measure::wakeup::{self, Outcome};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
-
-/// Leaves room for one level of quoting in a mail of 80 columns.
-const WIDTH: usize = 78;
 
 /// Kernel arguments that hold one of these bear on idling. Others may be private.
 const IDLE_ARGUMENTS: [&str; 6] = ["idle", "cstate", "nohz", "highres", "isolcpus", "powersave"];
@@ -42,7 +41,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 5000, value_parser = value_parser!(u32).range(1..=MAX_WAKEUPS.into()))]
     count: u32,
 
-    /// Governors to run under [default: all, and rmenu:polling_bias=1 if rmenu is loaded]
+    /// Governors to run under, each perhaps with knobs, as in teo:disable=C6 [default: all, and rmenu:polling_bias=1 if rmenu is loaded]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     governors: Vec<Setting>,
 }
@@ -73,11 +72,12 @@ fn all_governors() -> Result<Vec<Setting>> {
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    let mut report = Report::new(&args.cpus)?;
+    sysfs::driver()?;
     let governors = match args.governors.is_empty() {
-        true => all_governors()?,
+        true => Setting::resolve(&all_governors()?)?,
         false => Setting::resolve(&args.governors)?,
     };
+    let mut report = Report::new(&args.cpus)?;
     interrupt::guarded(|| {
         let experiments = experiments();
         let wakeups = experiments.len() * governors.len() * (WARMUP + args.count) as usize;
@@ -93,6 +93,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
             )
         });
         drop(progress);
+        report.energy_note = energy::note();
         if !report.results.is_empty() {
             output::report(&report, json)?;
         }
@@ -112,7 +113,10 @@ struct Report {
     tunables: BTreeMap<String, u64>,
     #[serde(flatten)]
     cpus: Cpus,
-    states: Vec<State>,
+    states: Vec<SharedState>,
+    #[serde(flatten)]
+    conditions: Conditions,
+    energy_note: Option<&'static str>,
     results: Vec<Outcome>,
 }
 
@@ -120,6 +124,7 @@ impl Report {
     /// Describes the machine, with no results yet.
     fn new(cpus: &CpuArgs) -> Result<Self> {
         let (driver, cpus) = (sysfs::driver()?, cpus.resolve()?);
+        let conditions = Conditions::read(&CpuList::from_iter([cpus.wakee]))?;
         let mut arguments = kernel::arguments();
         arguments.retain(|word| {
             let name = word.split('=').next().unwrap_or("");
@@ -144,7 +149,9 @@ impl Report {
             driver,
             tunables,
             cpus,
-            states: sysfs::states(cpus.wakee)?,
+            states: conditions.states.clone(),
+            conditions,
+            energy_note: None,
             results: Vec::new(),
         })
     }
@@ -174,13 +181,8 @@ impl Report {
                 writeln!(f, "{}", textwrap::fill(&text, layout))?;
             }
         }
-        let mut table = TextTable::new(1, ["state", "exit latency", "target residency"]);
-        for state in &self.states {
-            let times = [state.exit_latency_ns, state.target_residency_ns]
-                .map(|ns| format!("{} us", ns / 1000));
-            row!(table, state.name; times; state.disabled.then_some("disabled"));
-        }
-        writeln!(f, "\n{table}")
+        let note = passages::energy_note(self.energy_note);
+        writeln!(f, "\n{}{note}", self.conditions)
     }
 
     fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -222,11 +224,15 @@ impl fmt::Display for Report {
             for outcome in runs {
                 let misses = [outcome.above_percent, outcome.below_percent];
                 row!(table, outcome.governor, outcome.total.usage;
-                    misses.map(|percent| format!("{percent:.2}"));
+                    misses.map(share);
                     outcome.latency.cells()[..3].iter(); outcome.fell_behind().then_some("*"));
             }
             let label = &runs[0].label;
             write!(f, "\nBy {}, every {}:\n\n{table}", label.mode, label.source)?;
+            let energy = runs
+                .iter()
+                .map(|run| (vec![run.governor.to_string()], &run.energy[..]));
+            f.write_str(&passages::energy(&["governor"], energy))?;
         }
         if self.results.iter().any(Outcome::fell_behind) {
             writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;

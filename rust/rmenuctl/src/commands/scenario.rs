@@ -2,7 +2,7 @@
 
 //! What `compare` and `explain` share: the machine to replay on, and streaming a trace to it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Result};
 use rmenu_policy::{Param, Settings};
@@ -39,12 +39,19 @@ pub struct Args {
 
     /// Let a poll outlast the timer that ends it by 1 ns, as a real one does; it helps teo
     /// [default: yes for a trace with its own state table]
-    #[arg(long, value_name = "yes|no", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, value_name = "yes|no", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
     polls_overrun: Option<bool>,
 
     /// Set one of rmenu's tunables; may be repeated
     #[arg(long, value_name = "NAME=VALUE")]
     set: Vec<Assignment>,
+}
+
+impl Args {
+    /// An input that no output may replace, if there is such a file.
+    pub fn table_file(&self) -> Option<PathBuf> {
+        self.table.as_ref().map(PathBuf::from)
+    }
 }
 
 /// The options, checked.

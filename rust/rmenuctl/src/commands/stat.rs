@@ -6,19 +6,22 @@ mod comparison;
 mod text;
 
 use std::ffi::OsString;
+use std::fmt;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{ensure, Result};
+use anyhow::{bail, ensure, Result};
 use clap::{value_parser, ArgGroup};
+use serde::Serialize;
 
 use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
+use crate::machine::journal::{Entry, Record};
 use crate::machine::setting::Setting;
 use crate::machine::{number, sysfs};
 use crate::measure::benchmark::Benchmark;
 use crate::measure::metric::Metric;
-use crate::measure::stat::Snapshot;
+use crate::measure::stat::{Report, Snapshot};
 use crate::present::output;
 
 const REPEAT: u32 = 3;
@@ -42,14 +45,14 @@ pub struct Args {
     per_cpu: bool,
 
     /// Report every so many seconds, until interrupted or the command ends
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = number::seconds)]
     interval: Option<Duration>,
 
     /// Stop after so many intervals
     #[arg(long, value_name = "N", requires = "interval", conflicts_with = "command", value_parser = value_parser!(u64).range(1..))]
     count: Option<u64>,
 
-    /// Run the command under each of these in turn; rmenu may carry settings, as in rmenu:io_boost=1
+    /// Run the command under each of these in turn; each may carry knobs, as in teo:latency_limit=20:disable=C6 or rmenu:io_boost=1
     #[arg(long, value_name = "LIST", value_delimiter = ',', group = "comparison")]
     governors: Vec<Setting>,
 
@@ -67,21 +70,53 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = number::parse(text, 0.001..=86_400.0).map(Duration::from_secs_f64);
-    seconds.ok_or("give seconds from 0.001 to 86400")
+/// A report, and what a killed run has left changed.
+#[derive(Serialize)]
+struct Shown<'a> {
+    #[serde(flatten)]
+    report: &'a Report,
+    left_behind: Vec<Entry>,
+}
+
+impl fmt::Display for Shown<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.fmt(f)
+    }
+}
+
+fn show(report: &Report, json: bool) -> Result<()> {
+    let record = Record::abandoned().ok().flatten();
+    let left_behind = record
+        .iter()
+        .flat_map(Record::differences)
+        .cloned()
+        .collect();
+    output::report(
+        &Shown {
+            report,
+            left_behind,
+        },
+        json,
+    )
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     sysfs::driver()?;
     sysfs::select_cpus(args.cpu.as_ref())?;
+    if args.governors.is_empty() {
+        match Record::abandoned() {
+            Ok(None) => {}
+            Ok(Some(record)) => log::warn!("warning: {record}. {}", Record::REMEDY),
+            Err(error) => log::warn!("warning: {error:#}"),
+        }
+    }
     if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
         interrupt::guarded(|| compare(&args, json))
     } else if args.interval.is_some() || !args.command.is_empty() {
         interrupt::guarded(|| watch(&args, json))
     } else {
         let report = Snapshot::take(args.cpu.as_ref())?.since(None, args.per_cpu);
-        output::report(&report, json).map(|()| ExitCode::SUCCESS)
+        show(&report, json).map(|()| ExitCode::SUCCESS)
     }
 }
 
@@ -106,8 +141,18 @@ fn watch(args: &Args, json: bool) -> Result<ExitCode> {
         if index > 0 && !json {
             output::line("")?;
         }
-        output::report(&now.since(Some(&before), args.per_cpu), json)?;
+        let report = now.since(Some(&before), args.per_cpu);
+        show(&report, json)?;
         interrupt::check()?;
+        match report.governor_change {
+            // Intervals go on, since the later ones are sound. So does a command that reloads
+            // rmenu, or switches governors and puts them back.
+            Some(change) if args.interval.is_none() && report.earlier_governor.is_some() => {
+                bail!(change)
+            }
+            Some(change) => log::warn!("warning: {change}"),
+            None => {}
+        }
         if let Some(status) = status {
             return Ok(interrupt::exit_code(status));
         }

@@ -11,9 +11,9 @@ use anyhow::{ensure, Result};
 use rmenu_policy::Param;
 use serde::Serialize;
 
-use crate::machine::assignment::Assignment;
+use crate::machine::assignment::{overridden_state, Assignment};
 use crate::machine::cpulist::CpuList;
-use crate::machine::{attribute, debugfs};
+use crate::machine::{attribute, changes, debugfs};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
 
@@ -58,15 +58,28 @@ struct Report {
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     debugfs::require()?;
     // Every file is found before any is written, so that a mistake changes nothing.
-    for (file, value) in writes(&args)? {
+    let writes = writes(&args)?;
+    if !writes.is_empty() {
+        // These are meant to stay, so they are not noted. But another run would put back over them.
+        changes::claim()?;
+    }
+    for (file, value) in writes {
         attribute::write(&file, value)?;
     }
+    args.settings
+        .iter()
+        .for_each(|setting| setting.warn_of_missing_state());
     output::report(&Report::read()?, json)?;
     Ok(ExitCode::SUCCESS)
 }
 
+/// The loaded module may be older than we are.
+fn loaded_tunables() -> impl Iterator<Item = Param> {
+    Param::all().filter(|tunable| debugfs::directory().join(tunable.to_string()).exists())
+}
+
 fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
-    let defaults = Param::all().filter(|_| args.reset);
+    let defaults = loaded_tunables().filter(|_| args.reset);
     let mut writes: Vec<_> = defaults.map(|t| (t.to_string(), t.initial())).collect();
     for &Assignment { tunable, value } in &args.settings {
         let Some(cpus) = &args.cpu else {
@@ -77,17 +90,14 @@ fn writes(args: &Args) -> Result<Vec<(PathBuf, u32)>> {
             tunable == Param::LatencyWeight,
             "{tunable} is the same for all CPUs: leave out --cpu"
         );
+        let possible = debugfs::cpu_files(&tunable.to_string()).count();
         for cpu in cpus.iter() {
-            ensure!(weight_file(cpu).exists(), "there is no CPU {cpu}");
+            ensure!((cpu as usize) < possible, "there is no CPU {cpu}");
             writes.push((format!("cpu{cpu}/{tunable}"), value));
         }
     }
     let locate = |(name, value): (String, u32)| Ok((debugfs::tunable_file(&name)?, value));
     writes.into_iter().map(locate).collect()
-}
-
-fn weight_file(cpu: u32) -> PathBuf {
-    debugfs::directory().join(format!("cpu{cpu}/{}", Param::LatencyWeight))
 }
 
 impl Report {
@@ -97,7 +107,7 @@ impl Report {
         };
         let mut tunables = Vec::new();
         let mut modprobe = String::from("options rmenu");
-        for tunable in Param::all() {
+        for tunable in loaded_tunables() {
             let (value, default) = (read(tunable)?, tunable.initial().into());
             // The line always names one, since modprobe wants at least one option.
             if value != default || tunable == Param::LatencyWeight {
@@ -108,14 +118,14 @@ impl Report {
                 value,
                 default,
                 max: tunable.max(),
-                is_override: matches!(tunable, Param::LatencyUs(_) | Param::ResidencyUs(_)),
+                is_override: overridden_state(tunable).is_some(),
             });
         }
 
         let general = read(Param::LatencyWeight)?;
         let mut cpu_latency_weights = BTreeMap::new();
-        for cpu in (0..).take_while(|&cpu| weight_file(cpu).exists()) {
-            let weight = attribute::read_number(&weight_file(cpu))?;
+        for (cpu, file) in (0..).zip(debugfs::cpu_files(&Param::LatencyWeight.to_string())) {
+            let weight = attribute::read_number(&file)?;
             if weight != general {
                 cpu_latency_weights.insert(cpu, weight);
             }

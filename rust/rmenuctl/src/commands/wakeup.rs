@@ -10,8 +10,10 @@ use anyhow::Result;
 use clap::value_parser;
 use serde::Serialize;
 
+use super::passages::{self, count, share};
 use crate::machine::setting::Setting;
 use crate::machine::{interrupt, number, sysfs};
+use crate::measure::energy;
 use crate::measure::statistics::Latency;
 use crate::measure::wakeup::plan::{
     Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
@@ -81,7 +83,7 @@ pub struct Args {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_WAKEUPS)))]
     warmup: Option<u32>,
 
-    /// Governors to run under; rmenu may carry settings, as in rmenu:io_boost=1 [default: the one in use]
+    /// Governors to run under; each may carry knobs, as in teo:latency_limit=20:disable=C6 or rmenu:io_boost=1 [default: the one in use]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     governors: Vec<Setting>,
 }
@@ -168,6 +170,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         driver: sysfs::driver()?,
         cpus: args.cpus.resolve()?,
         results: Vec::new(),
+        missing: Vec::new(),
+        energy_note: None,
     };
     let governors = Setting::resolve(&args.governors)?;
     let trace = (args.trace.as_deref())
@@ -175,7 +179,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         .transpose()?;
     interrupt::guarded(|| {
         let measured = args.measure(trace, &governors, &mut report);
-        if !report.results.is_empty() {
+        if let Some(first) = report.results.first() {
+            (report.missing, report.energy_note) = (first.total.missing(), energy::note());
             output::report(&report, json)?;
         }
         measured.map(|()| ExitCode::SUCCESS)
@@ -188,6 +193,8 @@ struct Report {
     #[serde(flatten)]
     cpus: Cpus,
     results: Vec<Outcome>,
+    missing: Vec<&'static str>,
+    energy_note: Option<&'static str>,
 }
 
 impl fmt::Display for Report {
@@ -219,16 +226,20 @@ impl fmt::Display for Report {
         let misses = ["usage", "above", "%", "below", "%"];
         let header = labels.iter().chain(&misses).chain(&Latency::COLUMNS);
         let mut table = TextTable::new(labels.len(), header);
+        let label = |outcome: &Outcome| {
+            let mut cells = vec![outcome.label.mode.to_string()];
+            cells.extend(is_sweep.then(|| source(outcome)));
+            cells.push(outcome.governor.to_string());
+            cells
+        };
         for outcome in &self.results {
-            let mut row = vec![outcome.label.mode.to_string()];
-            row.extend(is_sweep.then(|| source(outcome)));
+            let mut row = label(outcome);
             row.extend([
-                outcome.governor.to_string(),
                 outcome.total.usage.to_string(),
-                outcome.total.above.to_string(),
-                format!("{:.2}", outcome.above_percent),
-                outcome.total.below.to_string(),
-                format!("{:.2}", outcome.below_percent),
+                count(outcome.total.above),
+                share(outcome.above_percent),
+                count(outcome.total.below),
+                share(outcome.below_percent),
             ]);
             row.extend(outcome.latency.cells());
             row.extend(outcome.fell_behind().then(|| "*".into()));
@@ -238,7 +249,9 @@ impl fmt::Display for Report {
         if self.results.iter().any(Outcome::fell_behind) {
             writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
         }
-        Ok(())
+        let energy = (self.results.iter()).map(|outcome| (label(outcome), &outcome.energy[..]));
+        let notes = passages::missing(&self.missing) + &passages::energy_note(self.energy_note);
+        write!(f, "{}\n{notes}", passages::energy(&labels, energy))
     }
 }
 

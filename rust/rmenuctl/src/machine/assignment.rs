@@ -7,13 +7,37 @@ use std::str::FromStr;
 use anyhow::{anyhow, Context, Error, Result};
 use rmenu_policy::{Param, MAX_STATES};
 
-use super::number;
+use super::{number, sysfs};
 
 /// A value for a tunable, within its range.
 #[derive(Clone, Copy, Debug)]
 pub struct Assignment {
     pub tunable: Param,
     pub value: u32,
+}
+
+/// The state whose latency or residency `tunable` replaces, if it is such a one.
+pub fn overridden_state(tunable: Param) -> Option<usize> {
+    match tunable {
+        Param::LatencyUs(state) | Param::ResidencyUs(state) => Some(state.into()),
+        _ => None,
+    }
+}
+
+impl Assignment {
+    /// Such an override is not refused, since another driver or CPU may yet bring the state.
+    pub fn warn_of_missing_state(self) {
+        let Some(state) = overridden_state(self.tunable).filter(|_| self.value != 0) else {
+            return;
+        };
+        let cpus = sysfs::online_cpus().unwrap_or_default();
+        if cpus.iter().all(|cpu| sysfs::state_count(cpu) <= state) {
+            log::warn!(
+                "warning: {} has no effect: this machine has no state {state}",
+                self.tunable
+            );
+        }
+    }
 }
 
 impl FromStr for Assignment {
@@ -23,10 +47,11 @@ impl FromStr for Assignment {
         let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
         let tunable = Param::all().find(|tunable| tunable.to_string() == name);
         let tunable = tunable.ok_or_else(|| {
+            let general = Param::all().filter(|&tunable| overridden_state(tunable).is_none());
             anyhow!(
-                "rmenu has no tunable {name:?}: it has polling_bias, latency_weight, \
-                 latency_multiplier, io_boost, and stateN_latency_us and stateN_residency_us \
-                 for N from 0 to {}",
+                "rmenu has no tunable {name:?}: it has {}, and stateN_latency_us and \
+                 stateN_residency_us for N from 0 to {}",
+                Vec::from_iter(general.map(|tunable| tunable.to_string())).join(", "),
                 MAX_STATES - 1
             )
         })?;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The kernel's one-value files: reading them, writing them, and putting them back.
+//! The kernel's one-value files: reading them and writing them.
 
 use std::fmt::Display;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{anyhow, Context, Result};
 
@@ -33,45 +33,17 @@ pub fn read_number(path: &Path) -> Result<u64> {
         .with_context(|| format!("{}: {text:?} is not a number", path.display()))
 }
 
+/// The number in a file that older kernels do not have.
+pub fn read_optional(path: &Path) -> Result<Option<u64>> {
+    match read_number(path) {
+        Err(_) if !path.exists() => Ok(None),
+        number => number.map(Some),
+    }
+}
+
 /// Writes to a file that exists, in the single call that the kernel expects.
 pub fn write(path: &Path, value: impl Display) -> Result<()> {
     (OpenOptions::new().write(true).truncate(true).open(path))
         .and_then(|mut file| file.write_all(format!("{value}\n").as_bytes()))
         .map_err(|e| failure(format_args!("write {value} to"), path, e))
-}
-
-/// Files that get their old values back, latest first, when this is dropped.
-#[derive(Default)]
-#[must_use = "dropping it undoes the changes"]
-pub struct Changes(Vec<(PathBuf, String)>);
-
-impl Changes {
-    /// Notes the value of a file that something else is about to change.
-    pub fn remember(&mut self, path: &Path) -> Result<()> {
-        self.0.push((path.to_owned(), read(path)?));
-        Ok(())
-    }
-
-    /// Sets a file. One that has the value already is left alone, which needs no privilege.
-    pub fn set(&mut self, path: &Path, value: impl Display) -> Result<()> {
-        self.remember(path)?;
-        ensure(path, &value.to_string())
-    }
-}
-
-fn ensure(path: &Path, value: &str) -> Result<()> {
-    if read(path)? == value {
-        return Ok(());
-    }
-    write(path, value)
-}
-
-impl Drop for Changes {
-    fn drop(&mut self) {
-        for (path, value) in self.0.iter().rev() {
-            if let Err(error) = ensure(path, value) {
-                log::warn!("{value} was not put back: {error}");
-            }
-        }
-    }
 }

@@ -39,6 +39,12 @@ impl FromIterator<u32> for CpuList {
     }
 }
 
+impl Extend<u32> for CpuList {
+    fn extend<T: IntoIterator<Item = u32>>(&mut self, cpus: T) {
+        self.0.extend(cpus);
+    }
+}
+
 impl FromStr for CpuList {
     type Err = String;
 

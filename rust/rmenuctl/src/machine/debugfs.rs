@@ -4,6 +4,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure, Context, Result};
@@ -67,6 +68,30 @@ pub fn tunable_file(name: &str) -> Result<PathBuf> {
     names.sort();
     names.dedup();
     bail!("rmenu has no tunable {name:?}: it has {}", names.join(", "))
+}
+
+/// Each possible CPU's own file for the tunable `name`, from CPU 0 on. Most tunables have none.
+pub fn cpu_files(name: &str) -> impl Iterator<Item = PathBuf> + '_ {
+    let files = (0..).map(move |cpu: u32| directory().join(format!("cpu{cpu}/{name}")));
+    files.take_while(|file| file.exists())
+}
+
+/// Tells one load of the module from the next.
+pub fn incarnation() -> Option<u64> {
+    fs::metadata(directory()).ok().map(|about| about.ino())
+}
+
+/// [`rows`], or none if this version of the module lacks one of the columns.
+pub fn newer_rows<const N: usize>(file: &str, columns: [&str; N]) -> Result<Vec<[u64; N]>> {
+    let text = attribute::read(&directory().join(file))?;
+    let header = text.lines().next().unwrap_or("").split_whitespace();
+    match columns
+        .iter()
+        .all(|&column| header.clone().any(|name| name == column))
+    {
+        true => parse(&text, columns),
+        false => Ok(Vec::new()),
+    }
 }
 
 /// The rows of the table in `file`, cut down to `columns`, which are found by name.

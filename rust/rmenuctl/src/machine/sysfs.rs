@@ -12,7 +12,7 @@ use anyhow::{anyhow, bail, ensure, Result};
 use rmenu_replay::format::{PollTimeout, State, Table, MAX_STATES, MAX_STATE_US};
 use serde::Serialize;
 
-use super::attribute::{read, read_number};
+use super::attribute::{read, read_number, read_optional};
 use super::cpulist::CpuList;
 use super::sysroot;
 
@@ -20,9 +20,18 @@ fn path(name: &str) -> PathBuf {
     sysroot::path("/sys/devices/system/cpu").join(name)
 }
 
+/// Why there is no [`governor_file`].
+pub const CANNOT_SWITCH: &str =
+    "before Linux 5.8, governors can be switched only after booting with cpuidle_sysfs_switch";
+
+/// A file in the directory of one CPU.
+pub fn cpu_file(cpu: u32, name: &str) -> PathBuf {
+    path(&format!("cpu{cpu}/{name}"))
+}
+
 /// A file in the directory of one CPU's state.
 pub fn state_file(cpu: u32, state: usize, name: &str) -> PathBuf {
-    path(&format!("cpu{cpu}/cpuidle/state{state}/{name}"))
+    cpu_file(cpu, &format!("cpuidle/state{state}/{name}"))
 }
 
 /// The file that names the governor in use, and selects another.
@@ -33,6 +42,12 @@ pub fn governor_file() -> PathBuf {
 pub fn online_cpus() -> Result<CpuList> {
     let path = path("online");
     (read(&path)?.parse()).map_err(|cause| anyhow!("{}: {cause}", path.display()))
+}
+
+/// The threads of `cpu`'s core, itself included.
+pub fn siblings(cpu: u32) -> CpuList {
+    let list = read(&cpu_file(cpu, "topology/thread_siblings_list")).ok();
+    (list.and_then(|list| list.parse().ok())).unwrap_or_else(|| CpuList::from_iter([cpu]))
 }
 
 /// The online CPUs among `wanted`, or all of them. Tells the user of those left out.
@@ -70,10 +85,17 @@ pub fn driver() -> Result<String> {
 }
 
 pub fn current_governor() -> Result<String> {
-    read(&governor_file())
+    match governor_file() {
+        file if file.exists() => read(&file),
+        _ => read(&path("cpuidle/current_governor_ro")),
+    }
 }
 
+/// Those that can be in charge. On a kernel that [`CANNOT_SWITCH`], that is the one that is.
 pub fn available_governors() -> Result<Vec<String>> {
+    if !governor_file().exists() {
+        return Ok(vec![current_governor()?]);
+    }
     let names = read(&path("cpuidle/available_governors"))?;
     Ok(names.split_whitespace().map(str::to_owned).collect())
 }
@@ -92,15 +114,10 @@ pub fn states(cpu: u32) -> Result<Vec<State>> {
         let name = read(&state_file(cpu, index, "name"))?;
         let polling = State::polls(index, &name);
         let mut state = State::new(name, ns("latency")?, ns("residency")?, polling);
-        state.disabled = is_disabled(cpu, index)?;
+        state.disabled = read_number(&state_file(cpu, index, "disable"))? != 0;
         Ok(state)
     };
     (0..state_count(cpu)).map(state).collect()
-}
-
-/// Whether the user has disabled a state.
-pub fn is_disabled(cpu: u32, state: usize) -> Result<bool> {
-    Ok(read_number(&state_file(cpu, state, "disable"))? != 0)
 }
 
 /// The states of `cpu` as a table to replay on, named after the driver.
@@ -123,10 +140,17 @@ pub struct Counters {
     pub usage: u64,
     /// Time spent in it.
     pub time_us: u64,
-    /// Entries that were too deep for the sleep that followed.
-    pub above: u64,
-    /// Entries that were too shallow.
-    pub below: u64,
+    /// Entries that were too deep for the sleep that followed. Since Linux 5.0.
+    pub above: Option<u64>,
+    /// Entries that were too shallow. Since Linux 5.0.
+    pub below: Option<u64>,
+    /// Entries that the driver refused, which `usage` leaves out. Since Linux 5.10.
+    pub rejected: Option<u64>,
+}
+
+/// The sum of counters that a kernel may lack.
+pub fn sum(a: Option<u64>, b: Option<u64>) -> Option<u64> {
+    a.into_iter().chain(b).reduce(u64::saturating_add)
 }
 
 impl Counters {
@@ -135,12 +159,27 @@ impl Counters {
         if self.usage < earlier.usage {
             return self;
         }
+        let rise =
+            |now: Option<u64>, before: Option<u64>| Some(now?.saturating_sub(before.unwrap_or(0)));
         Self {
             usage: self.usage - earlier.usage,
             time_us: self.time_us.saturating_sub(earlier.time_us),
-            above: self.above.saturating_sub(earlier.above),
-            below: self.below.saturating_sub(earlier.below),
+            above: rise(self.above, earlier.above),
+            below: rise(self.below, earlier.below),
+            rejected: rise(self.rejected, earlier.rejected),
         }
+    }
+
+    /// The names of those that the kernel lacks.
+    pub fn missing(self) -> Vec<&'static str> {
+        let all = [
+            ("above", self.above),
+            ("below", self.below),
+            ("rejected", self.rejected),
+        ];
+        (all.into_iter()
+            .filter_map(|(name, value)| value.is_none().then_some(name)))
+        .collect()
     }
 }
 
@@ -148,8 +187,9 @@ impl AddAssign for Counters {
     fn add_assign(&mut self, other: Self) {
         self.usage = self.usage.saturating_add(other.usage);
         self.time_us = self.time_us.saturating_add(other.time_us);
-        self.above = self.above.saturating_add(other.above);
-        self.below = self.below.saturating_add(other.below);
+        self.above = sum(self.above, other.above);
+        self.below = sum(self.below, other.below);
+        self.rejected = sum(self.rejected, other.rejected);
     }
 }
 
@@ -157,21 +197,23 @@ impl AddAssign for Counters {
 pub fn counters(cpu: u32, states: usize) -> Result<Vec<Counters>> {
     let counters = |state| {
         let value = |name| read_number(&state_file(cpu, state, name));
+        let newer = |name| read_optional(&state_file(cpu, state, name));
         Ok(Counters {
             usage: value("usage")?,
             time_us: value("time")?,
-            above: value("above")?,
-            below: value("below")?,
+            above: newer("above")?,
+            below: newer("below")?,
+            rejected: newer("rejected")?,
         })
     };
     (0..states).map(counters).collect()
 }
 
-/// One CPU's states by index, each with its name.
-pub type States = Vec<(String, Counters)>;
+/// One CPU's states by index, each with its counters.
+pub type States = Vec<(State, Counters)>;
 
-pub fn named_counters(cpu: u32) -> Result<States> {
-    let named = |(state, counters)| Ok((read(&state_file(cpu, state, "name"))?, counters));
-    let counters = counters(cpu, state_count(cpu))?;
-    counters.into_iter().enumerate().map(named).collect()
+pub fn counted_states(cpu: u32) -> Result<States> {
+    let states = states(cpu)?;
+    let counters = counters(cpu, states.len())?;
+    Ok(states.into_iter().zip(counters).collect())
 }

@@ -11,10 +11,12 @@ use std::process::ExitStatus;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use indicatif::ProgressBar;
 use rmenu_replay::input::MAX_LINE_BYTES;
 use serde::Serialize;
 
+use super::energy::{self, Energy};
 use super::metric::{Metric, Search};
 use super::stat::{Report, Snapshot};
 use super::statistics::Spread;
@@ -48,7 +50,7 @@ impl Benchmark<'_> {
             progress.set_message(governor.to_string());
             // A file, since a pipe would wake us whenever the command prints.
             let log = tempfile::tempfile().context("cannot make a temporary file: set TMPDIR")?;
-            let (status, seconds, report) = self.run_once(governor, &log)?;
+            let (status, seconds, mut report) = self.run_once(governor, &log)?;
             let figures = progress.suspend(|| self.search_and_show(log))?;
             interrupt::check()?;
             if !status.success() {
@@ -58,9 +60,16 @@ impl Benchmark<'_> {
             let metrics = iter::zip(self.metrics, figures).map(|(Metric { name, .. }, figure)| {
                 figure.with_context(|| format!("--metric {name} found no number under {governor}"))
             });
+            let metrics: Vec<_> = metrics.collect::<Result<_>>()?;
+            for energy in &mut report.energy {
+                let units = iter::zip(self.metrics, &metrics).filter(|(_, &units)| units != 0.0);
+                let per_unit =
+                    units.map(|(metric, units)| (metric.name.clone(), energy.joules / units));
+                energy.joules_per_unit = per_unit.collect();
+            }
             runs.push(Run {
                 seconds,
-                metrics: metrics.collect::<Result<_>>()?,
+                metrics,
                 report,
             });
             progress.inc(1);
@@ -71,17 +80,15 @@ impl Benchmark<'_> {
     fn run_once(&self, governor: &Setting, log: &File) -> Result<(ExitStatus, f64, Report)> {
         let mut command = interrupt::command(self.command, false);
         command.stdout(log.try_clone()?).stderr(log.try_clone()?);
-        let _selected = governor.select()?;
+        let selected = governor.select()?;
         let before = Snapshot::take(self.cpus)?;
         interrupt::check()?;
         let start = Instant::now();
         let status = Child::spawn(&mut command)?.wait()?;
         let seconds = start.elapsed().as_secs_f64();
-        Ok((
-            status,
-            seconds,
-            Snapshot::take(self.cpus)?.since(Some(&before), false),
-        ))
+        let after = Snapshot::take(self.cpus);
+        selected.check()?;
+        Ok((status, seconds, after?.since(Some(&before), false)))
     }
 
     /// Finds the metrics in a run's output, and copies it to standard error.
@@ -128,6 +135,8 @@ impl Benchmark<'_> {
                 .take(runs.len())
                 .map(summary)
                 .collect(),
+            energy_note: energy::note(),
+            missing: &first.conditions.missing,
             metrics: self.metrics,
         })
     }
@@ -140,8 +149,13 @@ pub struct Summary<'a> {
     pub metrics: BTreeMap<&'a str, Spread>,
     pub seconds: Spread,
     pub usage: Spread,
-    pub above_percent: Spread,
-    pub below_percent: Spread,
+    pub above_percent: Option<Spread>,
+    pub below_percent: Option<Spread>,
+    /// The means, for the domains that every run measured.
+    pub energy: Vec<Energy>,
+    /// The same with their spreads, each under a name for a table.
+    #[serde(skip)]
+    pub energy_figures: IndexMap<String, Spread>,
     pub runs: Vec<&'a Report>,
 }
 
@@ -153,13 +167,40 @@ impl<'a> Summary<'a> {
         let metric = |(index, metric): (usize, &'a Metric)| {
             (metric.name.as_str(), spread(&|run| run.metrics[index]))
         };
+        let optional = |figure: &dyn Fn(&Report) -> Option<f64>| {
+            let values = runs.iter().map(|run| figure(&run.report));
+            values.collect::<Option<_>>().map(Spread::new)
+        };
+        let mut energy_figures = IndexMap::new();
+        let mean_energy = |domain: &str| {
+            let mut mean = |unit: &str, figure: &dyn Fn(&Energy) -> Option<f64>| {
+                let spread =
+                    optional(&|report| figure(report.energy.iter().find(|e| e.domain == domain)?))?;
+                let mean = spread.mean;
+                energy_figures.insert(format!("{domain} {unit}"), spread);
+                Some(mean)
+            };
+            Some(Energy {
+                domain: domain.into(),
+                joules: mean("J", &|energy| Some(energy.joules))?,
+                watts: mean("W", &|energy| Some(energy.watts))?,
+                joules_per_unit: (metrics.iter())
+                    .filter_map(|Metric { name, .. }| {
+                        let per_unit = |energy: &Energy| energy.joules_per_unit.get(name).copied();
+                        Some((name.clone(), mean(&format!("J/{name}"), &per_unit)?))
+                    })
+                    .collect(),
+            })
+        };
         Self {
+            energy: energy::domains().filter_map(mean_energy).collect(),
+            energy_figures,
             governor,
             metrics: metrics.iter().enumerate().map(metric).collect(),
             seconds: spread(&|run| run.seconds),
             usage: spread(&|run| run.report.usage.total.counters.usage as f64),
-            above_percent: spread(&|run| run.report.usage.total.above_percent),
-            below_percent: spread(&|run| run.report.usage.total.below_percent),
+            above_percent: optional(&|report| report.usage.total.above_percent),
+            below_percent: optional(&|report| report.usage.total.below_percent),
             runs: runs.iter().map(|run| &run.report).collect(),
         }
     }
@@ -171,6 +212,8 @@ pub struct Comparison<'a> {
     pub driver: &'a str,
     pub cpus: &'a CpuList,
     pub results: Vec<Summary<'a>>,
+    pub energy_note: Option<&'static str>,
+    pub missing: &'a [&'static str],
     #[serde(skip)]
     pub metrics: &'a [Metric],
 }

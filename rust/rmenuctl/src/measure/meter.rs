@@ -83,13 +83,15 @@ pub fn measure(
     cpus: &[u32],
     work: impl FnOnce() -> Result<()>,
 ) -> Result<Metered> {
-    let _selected = setting.select()?;
+    let selected = setting.select()?;
     thread::sleep(SETTLE);
     let before = Reading::take_all(cpus)?;
     let start = Instant::now();
     work()?;
     let elapsed = start.elapsed();
-    let after = Reading::take_all(cpus)?;
+    let after = Reading::take_all(cpus);
+    selected.check()?;
+    let after = after?;
 
     let per_cpu = after.iter().zip(&before).map(|(now, then)| now.since(then));
     let per_cpu = per_cpu.collect::<Result<Vec<_>>>()?;

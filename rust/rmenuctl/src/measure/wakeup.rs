@@ -9,6 +9,7 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use serde::Serialize;
 
+use super::energy::Energy;
 use super::statistics::{percent, Latency, Sample};
 use crate::machine::setting::Setting;
 use crate::machine::sysfs::{self, Counters};
@@ -27,10 +28,12 @@ pub struct Outcome {
     pub elapsed_ns: u64,
     #[serde(flatten)]
     pub total: Counters,
-    pub above_percent: f64,
-    pub below_percent: f64,
+    pub above_percent: Option<f64>,
+    pub below_percent: Option<f64>,
     pub latency: Latency,
     pub states: Vec<StateCounters>,
+    /// Of the whole machine.
+    pub energy: Vec<Energy>,
 }
 
 #[derive(Serialize)]
@@ -69,9 +72,12 @@ pub fn measure_each(
 
 fn measure(plan: &Plan, cpus: Cpus, governor: &Setting, progress: &ProgressBar) -> Result<Outcome> {
     progress.set_message(format!("{}, {governor}", plan.label));
-    let _selected = governor.select()?;
+    let selected = governor.select()?;
     let states = sysfs::states(cpus.wakee)?;
-    let played = threads::play(plan, cpus, progress)?;
+    let played = threads::play(plan, cpus, progress);
+    // A switch may also be why the counters could not be read.
+    selected.check()?;
+    let played = played?;
     let mut total = Counters::default();
     played.counters.iter().for_each(|&state| total += state);
     let states = states
@@ -85,8 +91,9 @@ fn measure(plan: &Plan, cpus: Cpus, governor: &Setting, progress: &ProgressBar) 
         late: played.late,
         elapsed_ns: played.elapsed_ns,
         total,
-        above_percent: percent(total.above, total.usage),
-        below_percent: percent(total.below, total.usage),
+        above_percent: total.above.map(|above| percent(above, total.usage)),
+        below_percent: total.below.map(|below| percent(below, total.usage)),
+        energy: played.energy,
         latency: Sample::new(played.latencies_ns).latency(),
         states: states
             .map(|(name, counters)| StateCounters { name, counters })

@@ -15,6 +15,11 @@ use serde::Serialize;
 /// The version of the JSON output. Fields are only ever added.
 const JSON_FORMAT: u32 = 1;
 
+/// `text` without the characters that a terminal would obey. Names come from other people's files.
+pub fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\n', "?")
+}
+
 /// Prints `text` and a newline.
 pub fn line(text: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{text}")?)
@@ -38,14 +43,14 @@ pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> 
     if as_json {
         json(io::stdout(), report)
     } else {
-        line(report.to_string().trim_end())
+        line(printable(report.to_string().trim_end()))
     }
 }
 
 /// Tells the user something on standard error.
 pub fn note(text: impl Display) {
     // With standard error gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "rmenuctl: {text}");
+    let _ = writeln!(io::stderr(), "rmenuctl: {}", printable(&text.to_string()));
 }
 
 /// Makes a [`note`] of each `log::warn!`, which is how the other layers speak.
@@ -84,7 +89,7 @@ pub fn progress(what: impl Display, steps: Option<u64>) -> ProgressBar {
     steps
         .map_or_else(ProgressBar::no_length, ProgressBar::new)
         .with_style(style.progress_chars("=> "))
-        .with_prefix(what.to_string())
+        .with_prefix(printable(&what.to_string()))
         .with_finish(ProgressFinish::AndClear)
 }
 

@@ -42,6 +42,13 @@ fn every_command_has_an_example_and_a_manual_page() {
 }
 
 #[test]
+fn the_help_gives_one_set_of_values_for_polls_overrun() {
+    let help = Machine::empty().text("compare --help");
+    assert_has(&help, "--polls-overrun <yes|no>");
+    assert!(!help.contains("true"), "{help}");
+}
+
+#[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish"] {
         let script = Machine::empty().text(&format!("generate completions {shell}"));

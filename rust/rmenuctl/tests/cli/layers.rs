@@ -18,6 +18,7 @@ const LAYERS: [(&str, &[&str]); 5] = [
 
 /// Adds the code of each file under `directory` by its module's path, less comments and tests.
 fn read(directory: &Path, parent: &str, modules: &mut BTreeMap<String, String>) {
+    let code = Regex::new(r"//.*|(?s)#\[cfg\(test\)\]\nmod \w+ \{.*").unwrap();
     for entry in fs::read_dir(directory).unwrap() {
         let path = entry.unwrap().path();
         let module = format!("{parent}::{}", path.file_stem().unwrap().display());
@@ -26,7 +27,6 @@ fn read(directory: &Path, parent: &str, modules: &mut BTreeMap<String, String>) 
             read(&path, &module, modules);
         } else if path.extension().is_some_and(|end| end == "rs") {
             let text = fs::read_to_string(path).unwrap();
-            let code = Regex::new(r"//.*|(?s)#\[cfg\(test\)\]\nmod \w+ \{.*").unwrap();
             modules.insert(module, code.replace_all(&text, "").into());
         }
     }

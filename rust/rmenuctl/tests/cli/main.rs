@@ -3,10 +3,14 @@
 //! rmenuctl, run as a user runs it. What works on the running kernel is tried on a made-up one.
 
 mod common;
+mod conditions;
 mod doctor;
+mod energy;
 mod help;
 mod import;
+mod interference;
 mod layers;
+mod outputs;
 mod record;
 mod replaying;
 mod restoring;

@@ -2,7 +2,7 @@
 
 //! `wakeup`, `report` and `calibrate`. The threads are real, but the made-up counters stand still.
 
-use crate::common::{assert_has, state_file, Machine, GOVERNOR};
+use crate::common::{assert_has, state_file, text, Machine, CPU, GOVERNOR};
 use crate::runnable_machine;
 
 /// A machine that the waker can run on too. A host with one CPU must refuse `command`.
@@ -78,6 +78,18 @@ fn the_cpus_must_be_online_and_apart() {
     assert_has(
         &machine.error("wakeup --waker 1 --wakee 1"),
         "need a CPU each",
+    );
+}
+
+#[test]
+fn siblings_get_a_warning() {
+    let (machine, cpus) = runnable_machine();
+    let file = format!("{CPU}/cpu{}/topology/thread_siblings_list", cpus[0]);
+    machine.write(file, machine.read(format!("{CPU}/online")));
+    let output = machine.run("wakeup --mode timer --count 1 --warmup 0");
+    assert_eq!(
+        text(&output.stderr).contains("share a core"),
+        cpus.len() == 2
     );
 }
 

@@ -22,10 +22,10 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// The module parameter that corrects it. 0 would mean no override.
+    /// The module parameter that corrects it.
     pub fn correction(&self) -> Option<String> {
         let estimate = self.estimate.filter(|_| self.verdict == Verdict::Differs)?;
-        let us = ((estimate.latency_ns + 500) / 1000).max(1);
+        let us = (estimate.latency_ns + 500) / 1000;
         Some(format!("state{}_latency_us={us}", self.state))
     }
 }
@@ -92,6 +92,9 @@ impl fmt::Display for Calibration {
                 f,
                 "For a narrower interval, quieten the machine or raise --count."
             )?;
+        }
+        if any(Verdict::TooFast) {
+            writeln!(f, "A state showed no delay: the CPU may wake early for a timer (try --mode pipe),\nor a sibling or a hypervisor may keep it awake.")?;
         }
         let none = "No overrides: no state is surely off by more than 20% and 1 us.";
         writeln!(f, "{}", self.options.as_deref().unwrap_or(none))

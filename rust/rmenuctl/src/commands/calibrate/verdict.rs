@@ -32,6 +32,9 @@ pub enum Verdict {
     Disabled,
     NotEntered,
     Unsure,
+    /// It woke no more slowly than the reference, so it cannot have been reached.
+    #[serde(rename = "unsure")]
+    TooFast,
     AsAdvertised,
     Differs,
 }
@@ -43,6 +46,7 @@ impl Verdict {
             Self::Disabled => "disabled, so not measured",
             Self::NotEntered => "unsure: seldom entered",
             Self::Unsure => "unsure: too noisy",
+            Self::TooFast => "unsure: no delay seen",
             Self::AsAdvertised => "as advertised",
             Self::Differs => "differs",
         }
@@ -78,6 +82,8 @@ pub fn judge(
         Verdict::Unsure
     } else if agree(advertised_ns, latency_ns) {
         Verdict::AsAdvertised
+    } else if low_ns < reference_ns.saturating_add(RESOLUTION_NS / 2) {
+        Verdict::TooFast
     } else {
         Verdict::Differs
     };
@@ -116,6 +122,15 @@ mod tests {
         assert_eq!(judge(&rounds, 0, 10_000), (estimate, Verdict::Differs));
         assert_eq!(judge(&rounds, 0, 55_000).1, Verdict::AsAdvertised);
         assert_eq!(judge(&rounds, 2000, 10_000).0.latency_ns, 62_000);
+    }
+
+    #[test]
+    fn a_measurement_of_nothing_corrects_nothing() {
+        let nothing = rounds([0; ROUNDS]);
+        assert_eq!(judge(&nothing, 0, 10_000).1, Verdict::TooFast);
+        assert_eq!(judge(&nothing, 2000, 10_000).1, Verdict::TooFast);
+        assert_eq!(judge(&nothing, 0, 1000).1, Verdict::AsAdvertised);
+        assert_eq!(judge(&rounds([1; ROUNDS]), 0, 10_000).1, Verdict::Differs);
     }
 
     #[test]

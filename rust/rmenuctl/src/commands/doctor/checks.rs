@@ -4,6 +4,7 @@
 
 use serde::Serialize;
 
+use crate::machine::journal::Record;
 use crate::machine::kernel::{self, Config};
 use crate::machine::{sysfs, sysroot};
 
@@ -65,7 +66,7 @@ impl Machine {
     }
 
     /// Every check, by name.
-    pub fn examine(&self) -> [(&'static str, Finding); 8] {
+    pub fn examine(&self) -> [(&'static str, Finding); 9] {
         [
             ("kernel", self.series()),
             ("patches", self.patches()),
@@ -75,6 +76,7 @@ impl Machine {
             ("cpuidle", self.cpuidle()),
             ("driver", driver()),
             ("debugfs", debugfs()),
+            ("leftovers", leftovers()),
         ]
     }
 
@@ -205,6 +207,14 @@ impl Machine {
             );
         }
         match sysfs::available_governors() {
+            Ok(names) if !sysfs::governor_file().exists() => problem(
+                Status::Warn,
+                format!(
+                    "the governor is {}, and cannot be switched",
+                    names.join(", ")
+                ),
+                format!("--governors needs a switch: {}.", sysfs::CANNOT_SWITCH),
+            ),
             Ok(names) => ok(format!("governors: {}", names.join(", "))),
             Err(_) => {
                 let advice =
@@ -256,4 +266,20 @@ fn debugfs() -> Finding {
         "rmenu's statistics and live tuning are out of reach",
         advice,
     )
+}
+
+fn leftovers() -> Finding {
+    match Record::abandoned() {
+        Ok(None) => ok("no killed run has left the machine changed"),
+        Ok(Some(record)) => problem(
+            Status::Warn,
+            "a killed run has left the machine changed",
+            format!("{record}. {}", Record::REMEDY),
+        ),
+        Err(error) => problem(
+            Status::Warn,
+            format!("{error:#}"),
+            "Check the states' disable files, and the governor.",
+        ),
+    }
 }

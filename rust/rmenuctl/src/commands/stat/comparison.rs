@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use crate::commands::passages;
 use crate::measure::benchmark::{Comparison, Summary};
 use crate::measure::metric::Metric;
 use crate::measure::statistics::Spread;
@@ -13,23 +14,25 @@ const COLUMNS: [&str; 7] = [
     "figure", "governor", "mean", "stdev", "min", "max", "change",
 ];
 
-/// Adds a row for each governor. The change is against the first.
+/// Adds a row for each governor, if all have the figure. The change is against the first.
 fn add_figure<'a>(
     table: &mut TextTable,
     results: &'a [Summary<'a>],
     name: &str,
-    figure: impl Fn(&'a Summary<'a>) -> &'a Spread,
+    figure: impl Fn(&'a Summary<'a>) -> Option<&'a Spread>,
 ) {
-    let base = figure(&results[0]).mean;
+    let Some(spreads) = results.iter().map(figure).collect::<Option<Vec<_>>>() else {
+        return;
+    };
+    let base = spreads[0].mean;
     // About four significant digits, and the same decimals in all of a figure's rows.
-    let means = results.iter().map(|summary| figure(summary).mean.abs());
+    let means = spreads.iter().map(|spread| spread.mean.abs());
     let decimals = match means.fold(0.0, f64::max) {
         0.0 => 0,
         largest => (3.0 - largest.log10().floor()).clamp(0.0, 9.0) as usize,
     };
     let number = |value: f64| format!("{value:.decimals$}");
-    for (index, summary) in results.iter().enumerate() {
-        let spread = figure(summary);
+    for (index, (summary, spread)) in results.iter().zip(spreads).enumerate() {
         let change = 100.0 * (spread.mean - base) / base.abs();
         let change = (index > 0 && change.is_finite()).then(|| format!("{change:+.1}%"));
         let name = if index == 0 { name } else { "" };
@@ -60,12 +63,16 @@ impl fmt::Display for Comparison<'_> {
         )?;
         let mut table = TextTable::new(2, COLUMNS);
         for Metric { name, .. } in self.metrics {
-            add_figure(&mut table, results, name, |s| &s.metrics[name.as_str()]);
+            add_figure(&mut table, results, name, |s| s.metrics.get(name.as_str()));
         }
-        add_figure(&mut table, results, "seconds", |s| &s.seconds);
-        add_figure(&mut table, results, "usage", |s| &s.usage);
-        add_figure(&mut table, results, "above %", |s| &s.above_percent);
-        add_figure(&mut table, results, "below %", |s| &s.below_percent);
-        table.fmt(f)
+        add_figure(&mut table, results, "seconds", |s| Some(&s.seconds));
+        add_figure(&mut table, results, "usage", |s| Some(&s.usage));
+        add_figure(&mut table, results, "above %", |s| s.above_percent.as_ref());
+        add_figure(&mut table, results, "below %", |s| s.below_percent.as_ref());
+        for name in results[0].energy_figures.keys() {
+            add_figure(&mut table, results, name, |s| s.energy_figures.get(name));
+        }
+        let notes = passages::missing(self.missing) + &passages::energy_note(self.energy_note);
+        write!(f, "{table}\n{notes}")
     }
 }

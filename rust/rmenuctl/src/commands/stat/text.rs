@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, iter};
 
+use crate::commands::passages::{self, count, share};
 use crate::measure::stat::{rmenu, Report, Row};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
@@ -17,10 +18,10 @@ fn cells(row: &Row) -> [String; 7] {
         row.counters.usage.to_string(),
         format!("{:.3}", row.counters.time_us as f64 / 1e6),
         (row.residency_percent).map_or("-".into(), |percent| format!("{percent:.1}")),
-        row.counters.above.to_string(),
-        format!("{:.2}", row.above_percent),
-        row.counters.below.to_string(),
-        format!("{:.2}", row.below_percent),
+        count(row.counters.above),
+        share(row.above_percent),
+        count(row.counters.below),
+        share(row.below_percent),
     ]
 }
 
@@ -33,6 +34,9 @@ impl fmt::Display for Report {
             usage,
             ..
         } = self;
+        if let Some(earlier) = &self.earlier_governor {
+            write!(f, "{earlier}, then ")?;
+        }
         write!(f, "{governor} on {driver}, CPU {cpus}, ")?;
         match self.seconds {
             Some(seconds) if !self.since_boot => writeln!(f, "for {seconds:.3} s\n")?,
@@ -52,6 +56,9 @@ impl fmt::Display for Report {
             }
             write!(f, "\n{table}")?;
         }
+        write!(f, "\n{}", self.conditions)?;
+        f.write_str(&passages::energy_note(self.energy_note))?;
+        f.write_str(&passages::energy(&[], [(Vec::new(), &self.energy[..])]))?;
         (self.rmenu.iter()).try_for_each(|rmenu| write!(f, "\n{rmenu}"))
     }
 }
@@ -80,14 +87,27 @@ fn edge(ns: u64) -> String {
 
 impl fmt::Display for rmenu::Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.restarted {
+            writeln!(
+                f,
+                "rmenu was reloaded or reset, so its own figures count only from then on."
+            )?;
+        }
         if self.periods == 0 {
             return writeln!(f, "rmenu is loaded, and governed no idle period.");
         }
         writeln!(
             f,
-            "rmenu: {} idle periods, {} timer queries, {} tick stops, {} boosts\n",
+            "rmenu: {} idle periods, {} timer queries, {} tick stops, {} boosts",
             self.periods, self.timer_queries, self.tick_stops, self.boosts
         )?;
+        if let Some(latency) = &self.latency {
+            writeln!(
+                f,
+                "Exit latency took {:.0} ppm of the time, and {:.0} ppm on the CPU with the most.",
+                latency.latency_ppm, latency.max_latency_ppm
+            )?;
+        }
         let mut table = TextTable::new(1, &rmenu::STATS[1..]);
         for s in &self.states {
             row!(
@@ -100,7 +120,7 @@ impl fmt::Display for rmenu::Report {
             );
         }
         let title = "Misses by cause, and choices that the polling-bias fix changed";
-        writeln!(f, "{title}:\n{table}")?;
+        writeln!(f, "\n{title}:\n{table}")?;
 
         let cell = |c: &rmenu::Cell| ((c.predicted_ns, c.observed_ns), c.count.to_string());
         let cells = self.histogram.iter().map(cell).collect();

@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
 use std::sync::Once;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{ensure, Result};
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -28,12 +29,20 @@ const CPUS: [&str; 5] = ["cpu", "periods", "timer_queries", "tick_stops", "boost
 const HISTOGRAM: [&str; 4] = ["cpu", "predicted_ns", "observed_ns", "count"];
 const PREDICTOR: [&str; 3] = ["cpu", "from_ns", "permille"];
 
+/// Columns of `cpus` that older modules lack.
+const RESETS: [&str; 2] = ["cpu", "resets"];
+const LATENCY: [&str; 3] = ["cpu", "latency_ns", "latency_ppm"];
+
 /// The CPUs to report on.
 type Cpus = BTreeMap<u32, States>;
 
 /// The rows of the files, in the columns above.
 #[derive(Default)]
 pub struct Snapshot {
+    taken: Option<Instant>,
+    incarnation: Option<u64>,
+    resets: Vec<[u64; 2]>,
+    latency: Vec<[u64; 3]>,
     stats: Vec<[u64; 6]>,
     cpus: Vec<[u64; 5]>,
     histogram: Vec<[u64; 4]>,
@@ -53,22 +62,61 @@ impl Snapshot {
             }
             return Ok(None);
         }
-        Ok(Some(Self {
+        let era = || anyhow::Ok((debugfs::incarnation(), debugfs::newer_rows("cpus", RESETS)?));
+        let (incarnation, resets) = era()?;
+        let snapshot = Self {
+            taken: Some(Instant::now()),
+            incarnation,
+            resets: resets.clone(),
+            latency: debugfs::newer_rows("cpus", LATENCY)?,
             stats: debugfs::rows("stats", STATS)?,
             cpus: debugfs::rows("cpus", CPUS)?,
             histogram: debugfs::rows("histogram", HISTOGRAM)?,
             predictor: debugfs::rows("predictor", PREDICTOR)?,
-        }))
+        };
+        ensure!(era()? == (incarnation, resets), "rmenu keeps being reset");
+        Ok(Some(snapshot))
+    }
+
+    /// Whether the counts have started from 0 since `earlier`, by a reload or by `reset`. They may
+    /// well have passed their old values again.
+    fn has_restarted(&self, earlier: &Self) -> bool {
+        let resets = |snapshot: &Self| snapshot.resets.iter().map(|row| row[1]).max();
+        let periods: HashMap<_, _> = self.cpus.iter().map(|row| (row[0], row[1])).collect();
+        self.incarnation != earlier.incarnation
+            || resets(earlier).is_some_and(|before| resets(self) != Some(before))
+            || (earlier.cpus.iter())
+                .any(|row| periods.get(&row[0]).is_some_and(|&now| now < row[1]))
+    }
+
+    /// The exit latency paid since `earlier`, or else since the counts started.
+    fn latency(&self, earlier: &Self, cpus: &Cpus) -> Option<Latency> {
+        let elapsed = self
+            .taken
+            .zip(earlier.taken)
+            .map(|(now, before)| now - before);
+        let (mut latency_ns, mut shares_ppm) = (0_u64, Vec::new());
+        for [_, ns, ppm] in rise(&self.latency, &earlier.latency, 1, cpus) {
+            latency_ns = latency_ns.saturating_add(ns);
+            shares_ppm
+                .push(elapsed.map_or(ppm as f64, |time| ns as f64 / time.as_secs_f64() / 1e3));
+        }
+        Some(Latency {
+            latency_ns,
+            latency_ppm: shares_ppm.iter().sum::<f64>() / shares_ppm.len() as f64,
+            max_latency_ppm: shares_ppm.into_iter().reduce(f64::max)?,
+        })
     }
 
     pub fn since(&self, earlier: Option<&Self>, cpus: &Cpus) -> Report {
         let nothing = Self::default();
-        let earlier = earlier.unwrap_or(&nothing);
+        let restarted = earlier.is_some_and(|earlier| self.has_restarted(earlier));
+        let earlier = earlier.filter(|_| !restarted).unwrap_or(&nothing);
 
         let mut states = IndexMap::new();
         for [cpu, state, counts @ ..] in rise(&self.stats, &earlier.stats, 2, cpus) {
-            if let Some((name, _)) = cpus[&(cpu as u32)].get(state as usize) {
-                add(states.entry(name.clone()).or_insert([0; 4]), &counts);
+            if let Some((known, _)) = cpus[&(cpu as u32)].get(state as usize) {
+                add(states.entry(known.name.clone()).or_insert([0; 4]), &counts);
             }
         }
         let mut totals = [0; 4];
@@ -100,6 +148,8 @@ impl Snapshot {
             })
         };
         Report {
+            restarted,
+            latency: self.latency(earlier, cpus),
             periods,
             timer_queries,
             tick_stops,
@@ -139,7 +189,7 @@ fn add(sums: &mut [u64], counts: &[u64]) {
 
 /// The rows of `cpus`, less the earlier rows that agree in the first `keys` columns.
 ///
-/// A counter that fell was reset in between, and is taken as it stands.
+/// A counter that fell all the same is taken as it stands.
 fn rise<const N: usize>(
     now: &[[u64; N]],
     earlier: &[[u64; N]],
@@ -186,8 +236,21 @@ pub struct Prediction {
     pub permille: f64,
 }
 
+/// Time spent leaving idle states.
+#[derive(Serialize)]
+pub struct Latency {
+    pub latency_ns: u64,
+    /// Its share of a CPU's time: the mean over the CPUs, and the greatest.
+    pub latency_ppm: f64,
+    pub max_latency_ppm: f64,
+}
+
 #[derive(Serialize)]
 pub struct Report {
+    /// If so, the figures cover only the time since rmenu was reloaded or reset.
+    pub restarted: bool,
+    #[serde(flatten)]
+    pub latency: Option<Latency>,
     pub periods: u64,
     pub timer_queries: u64,
     pub tick_stops: u64,

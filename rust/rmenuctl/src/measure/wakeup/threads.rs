@@ -26,8 +26,10 @@ use nix::unistd::Pid;
 use serde::Serialize;
 
 use super::plan::{Plan, Step};
+use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt;
 use crate::machine::sysfs::{self, Counters};
+use crate::measure::energy::{self, Energy};
 
 /// How often progress is drawn during a run. Drawing disturbs the CPUs, so it is rare.
 const PROGRESS_PERIOD: Duration = Duration::from_secs(2);
@@ -41,11 +43,11 @@ const LATE_DIVISOR: u64 = 5;
 /// The flags that place the threads.
 #[derive(clap::Args)]
 pub struct CpuArgs {
-    /// The CPU that sends the wake-ups [default: 0]
+    /// The CPU that sends the wake-ups [default: the first that is online]
     #[arg(long, value_name = "CPU")]
     waker: Option<u32>,
 
-    /// The CPU that sleeps, and is measured [default: 1]
+    /// The CPU that sleeps, and is measured [default: the first on another core]
     #[arg(long, value_name = "CPU")]
     wakee: Option<u32>,
 }
@@ -57,12 +59,23 @@ pub struct Cpus {
 }
 
 impl CpuArgs {
-    /// Fills in the defaults from the online CPUs, two different ones if there are two.
+    /// The defaults are on different cores if there are two: a thread that runs keeps its whole
+    /// core awake.
+    fn choose(&self, online: &CpuList, siblings: impl Fn(u32) -> CpuList) -> Cpus {
+        let apart_from = |taken: Option<u32>| {
+            let core = taken.map(&siblings).unwrap_or_default();
+            let nearness = |&cpu: &u32| (Some(cpu) == taken, core.contains(cpu));
+            online.iter().min_by_key(nearness).unwrap_or(0)
+        };
+        let waker = self.waker.unwrap_or_else(|| apart_from(self.wakee));
+        let wakee = self.wakee.unwrap_or_else(|| apart_from(Some(waker)));
+        Cpus { waker, wakee }
+    }
+
+    /// Fills in the defaults, and checks the result.
     pub fn resolve(&self) -> Result<Cpus> {
         let online = sysfs::online_cpus()?;
-        let other_than = |taken| online.iter().find(|&cpu| Some(cpu) != taken).or(taken);
-        let waker = self.waker.or(other_than(self.wakee)).unwrap_or(0);
-        let wakee = self.wakee.or(other_than(Some(waker))).unwrap_or(0);
+        let Cpus { waker, wakee } = self.choose(&online, sysfs::siblings);
         for cpu in [waker, wakee] {
             ensure!(
                 online.contains(cpu),
@@ -73,6 +86,11 @@ impl CpuArgs {
             sysfs::state_count(wakee) > 0,
             "CPU {wakee} has no idle states"
         );
+        if waker != wakee && sysfs::siblings(waker).contains(wakee) {
+            log::warn!(
+                "warning: CPUs {waker} and {wakee} share a core, which the waker keeps awake"
+            );
+        }
         Ok(Cpus { waker, wakee })
     }
 }
@@ -85,6 +103,7 @@ pub struct Played {
     pub elapsed_ns: u64,
     /// The rise of its CPU's counters, by state.
     pub counters: Vec<Counters>,
+    pub energy: Vec<Energy>,
 }
 
 /// What the threads share.
@@ -105,6 +124,8 @@ pub fn play(plan: &Plan, cpus: Cpus, progress: &ProgressBar) -> Result<Played> {
         cpus.wakee
     );
     settle_on(cpus.waker)?;
+    // The sensors' thread must start from here, to stay off the wakee's CPU.
+    energy::read();
     let timetable = Arc::new(Timetable::default());
     let (reader, writer) = io::pipe()?;
     let (finished, running) = io::pipe()?;
@@ -194,13 +215,16 @@ impl Wakee {
         // Not zeroes, so that the pages are faulted in now.
         let mut latencies_ns = vec![u64::MAX; steps.len()];
         self.follow(&steps[..warmup], 0, &mut latencies_ns)?;
+        let energy_before = energy::read();
         let before = sysfs::counters(self.cpu, states)?;
         let start_ns = now_ns()?;
         let late = self.follow(steps, warmup, &mut latencies_ns)?;
         let elapsed_ns = now_ns()? - start_ns;
         let after = sysfs::counters(self.cpu, states)?;
+        let energy = energy::read().since(&energy_before);
         latencies_ns.drain(..warmup);
         Ok(Played {
+            energy,
             latencies_ns,
             late,
             elapsed_ns,
@@ -292,5 +316,24 @@ fn was_not_interrupted<T>(result: nix::Result<T>) -> Result<bool> {
         Ok(_) => Ok(true),
         Err(Errno::EINTR) => Ok(false),
         Err(errno) => Err(errno).context("cannot sleep"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_cpus_are_on_different_cores() {
+        let choose = |online: &str, waker, wakee| {
+            let smt8 = |cpu: u32| (cpu / 8 * 8..cpu / 8 * 8 + 8).collect();
+            let cpus = CpuArgs { waker, wakee }.choose(&online.parse().unwrap(), smt8);
+            (cpus.waker, cpus.wakee)
+        };
+        assert_eq!(choose("0-15", None, None), (0, 8));
+        assert_eq!(choose("0-15", None, Some(3)), (8, 3));
+        assert_eq!(choose("0-15", Some(9), None), (9, 0));
+        assert_eq!(choose("0-7", None, None), (0, 1));
+        assert_eq!(choose("4", None, None), (4, 4));
     }
 }

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! No output destroys an input, or the file that it was to replace.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{symlink, MetadataExt, PermissionsExt};
+use std::process::Output;
+
+use crate::common::{assert_has, text, Machine};
+
+const EVENTS: &str = include_str!("../fixtures/tracefs.txt");
+const TABLE: &str = "name,exit_latency_us,target_residency_us,polling\npoll,0,0,1\ndeep,9,90,0";
+
+/// One with `events.txt`, `table.csv` and `idle.csv`.
+fn machine() -> Machine {
+    let machine = Machine::empty();
+    machine.write("events.txt", EVENTS.trim());
+    machine.write("table.csv", TABLE);
+    machine.text("import events.txt -o idle.csv");
+    machine
+}
+
+/// Runs `script`, in which `$0` is rmenuctl.
+fn shell(machine: &Machine, script: &str) -> Output {
+    let mut sh = machine.program("sh");
+    (sh.args(["-c", script, env!("CARGO_BIN_EXE_rmenuctl")])
+        .output())
+    .unwrap()
+}
+
+#[test]
+fn an_input_is_refused_as_the_output_by_any_name() {
+    let machine = machine();
+    symlink("events.txt", machine.path("soft")).unwrap();
+    fs::hard_link(machine.path("events.txt"), machine.path("hard")).unwrap();
+    for arguments in [
+        "import events.txt -o events.txt",
+        "import events.txt -o soft",
+        "import events.txt -o ./hard",
+        "import - -o events.txt <events.txt",
+        "import events.txt >>events.txt",
+        "import events.txt --table table.csv -o table.csv",
+        "compare idle.csv --table table.csv --html table.csv",
+    ] {
+        let output = shell(&machine, &format!("\"$0\" {arguments}"));
+        assert_eq!(output.status.code(), Some(1), "{arguments}");
+        assert_has(&text(&output.stderr), "it is the input");
+        assert_eq!(machine.read("events.txt"), EVENTS.trim());
+        assert_eq!(machine.read("table.csv"), TABLE);
+    }
+}
+
+#[test]
+fn a_write_that_fails_leaves_the_old_file_and_no_other() {
+    let machine = machine();
+    machine.write("pages/old.html", "precious");
+    let script = "trap '' XFSZ; ulimit -f 1; \"$0\" compare idle.csv --html pages/old.html";
+    let output = shell(&machine, script);
+    assert_has(
+        &text(&output.stderr),
+        "cannot write pages/old.html: File too large",
+    );
+    assert_eq!(machine.read("pages/old.html"), "precious");
+    assert_eq!(fs::read_dir(machine.path("pages")).unwrap().count(), 1);
+}
+
+#[test]
+fn an_unwritable_output_is_found_before_the_input_is_read() {
+    let machine = Machine::empty();
+    machine.write("directory/rubbish", "not a trace");
+    symlink("circle", machine.path("circle")).unwrap();
+    for path in [
+        "absent/file",
+        "absent/",
+        "directory",
+        "directory/rubbish/file",
+        "circle",
+    ] {
+        for command in ["compare --html", "import -o"] {
+            let message = machine.error(&format!("{command} {path} directory/rubbish"));
+            assert_has(&message, &format!("cannot write {path}"));
+        }
+    }
+}
+
+#[test]
+fn links_and_modes_outlive_a_new_file() {
+    let machine = machine();
+    machine.write("real/old.csv", "old");
+    fs::set_permissions(machine.path("real/old.csv"), Permissions::from_mode(0o604)).unwrap();
+    symlink("old.csv", machine.path("real/link")).unwrap();
+    symlink("real/new.csv", machine.path("dangling")).unwrap();
+    for (link, file, mode) in [
+        ("real/link", "real/old.csv", 0o604),
+        ("dangling", "real/new.csv", 0o640),
+    ] {
+        shell(
+            &machine,
+            &format!("umask 027; \"$0\" import events.txt -o {link}"),
+        );
+        assert!(machine.path(link).is_symlink());
+        assert_eq!(machine.read(file), machine.read("idle.csv"));
+        assert_eq!(machine.path(file).metadata().unwrap().mode() & 0o777, mode);
+    }
+}
+
+#[test]
+fn pipes_and_open_files_are_written_in_place() {
+    let machine = machine();
+    let trace = machine.read("idle.csv");
+    for name in ["-", "/dev/stdout"] {
+        assert_eq!(
+            machine.text(&format!("import events.txt -o {name}")).trim(),
+            trace
+        );
+    }
+    let piped = shell(
+        &machine,
+        "mkfifo pipe; cat pipe & \"$0\" import events.txt -o pipe; wait",
+    );
+    assert_eq!(text(&piped.stdout).trim(), trace);
+
+    machine.write("log", "first");
+    let log = File::options().append(true).open(machine.path("log"));
+    let mut command = machine.command("import events.txt -o /dev/stdout");
+    assert!(command
+        .stdout(log.unwrap())
+        .output()
+        .unwrap()
+        .status
+        .success());
+    shell(&machine, "\"$0\" import events.txt -o /dev/fd/3 3>>log");
+    assert_eq!(machine.read("log"), format!("first\n{trace}\n{trace}"));
+}
+
+#[test]
+fn control_characters_do_not_reach_the_terminal() {
+    let machine = machine();
+    let (trace, table) = ("a\x1b[2J.csv", "b\x07\u{9b}.csv");
+    machine.write(trace, machine.read("idle.csv"));
+    machine.write(table, TABLE.replace("deep", "\x1b[31m"));
+    let output = machine.run(&format!("explain --table '{table}' '{trace}'"));
+    assert_has(&text(&output.stdout), "a?[2J.csv");
+    let all = text(&output.stdout) + &text(&output.stderr);
+    assert!(
+        !all.contains(|c: char| c.is_control() && c != '\n'),
+        "{all:?}"
+    );
+}
