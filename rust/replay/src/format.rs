@@ -3,8 +3,12 @@
 //! The files: traces of idle periods, and tables of idle states.
 
 mod columns;
+mod header;
+mod period;
 mod table;
 mod trace;
 
+pub use header::{parse_hz, CpuRange, Header, HZ_RANGE};
+pub use period::{Period, MAX_CPU, MAX_IDLE_NS, MAX_TIME_NS};
 pub use table::{LatencyLimit, PollTimeout, State, Table, Tables, MAX_STATES, MAX_STATE_US};
-pub use trace::{parse_hz, Header, Period, Reader, HZ_RANGE, MAX_CPU, MAX_IDLE_NS, MAX_TIME_NS};
+pub use trace::Reader;

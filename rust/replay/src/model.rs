@@ -5,11 +5,14 @@
 mod governor;
 mod idle_loop;
 mod machine;
+mod oracle;
+mod quantiles;
 mod replay;
 mod tally;
 
 pub use governor::{Choice, Governor, Idle};
-pub use idle_loop::{play_oracle, IdleLoop};
+pub use idle_loop::IdleLoop;
 pub use machine::{Conditions, Machine, DEFAULT_HZ};
+pub use oracle::{play_oracle, Oracle};
 pub use replay::{Cpus, Replay};
 pub use tally::{Figures, Tally, Totals};

@@ -5,8 +5,9 @@
 use std::io::{Cursor, Write};
 
 use flate2::write::GzEncoder;
-use rmenu_replay::format::{Header, Period, PollTimeout, Reader, Table};
+use rmenu_replay::format::{CpuRange, Header, Period, PollTimeout, Reader, Table};
 use rmenu_replay::input::{Error, Lines, MAX_LINE_BYTES};
+use rmenu_replay::model::Conditions;
 
 const NAMES: &str = "cpu,start_ns,idle_ns,next_timer_ns,wakes_task\n";
 const TRACE: &str =
@@ -122,6 +123,9 @@ fn a_bad_header_is_named_with_its_cause() {
         ("# poll_timeout: arm", "poll_timeout must be"),
         ("# state: name=C1", "expected exit_latency_us="),
         ("cpu,start_ns,idle_ns,wakes_task", "no column next_timer_ns"),
+        ("# cpus 4-2 nohz_full: 1", "not a range of CPUs"),
+        ("# cpus 0-8192 nohz_full: 1", "not a range of CPUs"),
+        ("# cpus 0-1 latency_limit_us: x", "latency_limit_us must be"),
         ("cpu,cpu", "cpu appears twice"),
     ] {
         assert_error(trace(format!("\n{line}\n{NAMES}")), 2, cause);
@@ -142,6 +146,53 @@ fn headers_read_back_for_every_table() {
         header.timers_unknown = true;
         assert_eq!(trace(header.to_string()).unwrap(), (header, vec![]));
     }
+}
+
+#[test]
+fn the_conditions_of_each_cpu_read_back() {
+    let table = |name| {
+        let mut table = Table::load(name).unwrap();
+        table.name = "recorded".into();
+        table
+    };
+    let mut header = Header::new(None, Some(250));
+    (header.kernel, header.governor) = (Some("6.1.0-9".into()), Some("teo".into()));
+    header.tick_phase_ns = 77;
+    for (cpu, name) in (0..).zip(["adl", "adl", "power9", "power9", "adl"]) {
+        let mut range = CpuRange::new(cpu..=cpu);
+        range.table = Some(table(name));
+        (range.latency_limit_ns, range.nohz_full) = ((cpu == 4).then_some(0), cpu == 4);
+        header.push(range);
+    }
+    let read = trace(header.to_string()).unwrap().0;
+    assert_eq!((&read, read.cpus.len()), (&header, 2));
+    assert_eq!(
+        [1, 3].map(|cpu| read.table_of(cpu)),
+        [Some(&table("adl")), Some(&table("power9"))]
+    );
+    let mut usual = Conditions::default();
+    usual.tick_phase_ns = 77;
+    assert_eq!(Conditions::recorded(&read, 3), usual);
+    assert_eq!(
+        Conditions::recorded(&read, 4),
+        usual.with_latency_limit_ns(0).with_tickless(true)
+    );
+
+    let overlapping = format!("# cpus 2-3 nohz_full: 1\n# cpus 0-2 nohz_full: 1\n{NAMES}");
+    assert_error(trace(overlapping), 2, "overlap 2-3");
+    let comments = format!("# cpus: 8\n# cpus 0-3 run: the server\n{NAMES}");
+    assert_eq!(trace(comments).unwrap().0, Header::default());
+}
+
+#[test]
+fn the_optional_columns_read_back() {
+    let mut rows = vec![
+        Period::new(0, 0, 50, None, true),
+        Period::new(0, 60, 0, Some(9), true),
+    ];
+    (rows[1].held_ns, rows[1].aborted) = (7, true);
+    let text = format!("{:#}{:#}\n{:#}\n", Header::default(), rows[0], rows[1]);
+    assert_eq!(trace(text).unwrap().1, rows);
 }
 
 #[test]

@@ -140,4 +140,8 @@ impl Governor for Baseline {
         context.got_tick = got_tick;
         (self.reflect)(context, wakeup.state as c_int);
     }
+
+    fn not_entered(&mut self) {
+        self.context.device.last_residency_ns = 0;
+    }
 }

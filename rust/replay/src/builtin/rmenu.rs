@@ -2,7 +2,7 @@
 
 //! The module's own policy, hosted by the replay.
 
-use rmenu_policy::{Decision, Policy, Settings, State, Wakeup};
+use rmenu_policy::{Cpu, Decision, Policy, Settings, State, Wakeup};
 
 use crate::format;
 use crate::model::{Choice, Governor, Idle, Machine};
@@ -26,7 +26,7 @@ impl Rmenu {
 
     /// [`Governor::select`], with all that the policy says.
     #[inline]
-    pub fn decide(&mut self, idle: &mut Idle) -> Decision {
+    pub fn decide(&mut self, idle: &mut impl Cpu) -> Decision {
         self.0.select(idle)
     }
 }

@@ -82,7 +82,7 @@ impl Rmenu {
 
     /// [`Governor::select`], with all that the policy says.
     pub fn decide(&mut self, idle: &mut Idle) -> Decision {
-        idle.lend(|idle| self.0.decide(idle))
+        self.0.decide(idle)
     }
 }
 
@@ -115,20 +115,26 @@ impl Baseline {
     }
 }
 
-macro_rules! forward {
-    ($wrapper:ty) => {
-        impl Governor for $wrapper {
-            fn select(&mut self, idle: &mut Idle) -> Choice {
-                Choice::downgrade(&idle.lend(|idle| model::Governor::select(&mut self.0, idle)))
-            }
+impl Governor for Rmenu {
+    fn select(&mut self, idle: &mut Idle) -> Choice {
+        Choice::from(&self.decide(idle))
+    }
 
-            fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool) {
-                model::Governor::reflect(&mut self.0, wakeup, got_tick);
-            }
-        }
-    };
+    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool) {
+        model::Governor::reflect(&mut self.0, wakeup, got_tick);
+    }
 }
 
-forward!(Rmenu);
 #[cfg(baselines)]
-forward!(Baseline);
+impl Governor for Baseline {
+    fn select(&mut self, idle: &mut Idle) -> Choice {
+        let mut new = idle.upgrade();
+        let choice = model::Governor::select(&mut self.0, &mut new);
+        idle.queries = new.queries;
+        Choice::downgrade(&choice)
+    }
+
+    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool) {
+        model::Governor::reflect(&mut self.0, wakeup, got_tick);
+    }
+}

@@ -72,16 +72,6 @@ convert!(Idle, model::Idle = model::Idle::new(0, SleepLength { timer_ns: 0, next
     now_ns, latency_limit_ns, disabled, tick_stopped, sleep_length, queries);
 convert!(Choice, model::Choice = model::Choice::new(0, false); state, stop_tick);
 
-impl Idle {
-    /// Lends itself to one of today's governors.
-    pub(super) fn lend<T>(&mut self, select: impl FnOnce(&mut model::Idle) -> T) -> T {
-        let mut idle = self.upgrade();
-        let answer = select(&mut idle);
-        self.queries = idle.queries;
-        answer
-    }
-}
-
 struct Upgraded<G>(G);
 
 impl<G: Governor> model::Governor for Upgraded<G> {

@@ -183,8 +183,14 @@ impl<const N: usize> Columns<N> {
         self.fields.get(self.positions[column])
     }
 
-    pub(crate) fn is_empty(&self, column: usize) -> bool {
-        self.bytes(column).is_empty()
+    #[inline(always)]
+    pub(crate) fn optional_number(&self, column: usize, max: u64) -> Result<Option<u64>, Error> {
+        match self.bytes(column) {
+            [] => Ok(None),
+            text => number(self.names[column], text, max)
+                .map(Some)
+                .map_err(|e| self.error(e)),
+        }
     }
 
     #[inline(always)]

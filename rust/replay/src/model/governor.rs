@@ -2,7 +2,7 @@
 
 //! What the idle loop needs of a governor.
 
-use rmenu_policy::{Cpu, SleepLength, Wakeup};
+use rmenu_policy::{Cpu, SleepLength, Wakeup, MAX_STATES};
 
 /// What a governor can ask when it selects.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +20,10 @@ pub struct Idle {
     pub sleep_length: SleepLength,
     /// How often the governor has asked.
     pub queries: u32,
+    /// How many entries to each state the driver has rejected. An aborted `select` is not one.
+    pub rejected: [u64; MAX_STATES],
+    /// What [`Idle::limit_sleep_length`] has set.
+    pub sleep_limit_ns: Option<u32>,
 }
 
 impl Idle {
@@ -32,6 +36,18 @@ impl Idle {
             tick_stopped: false,
             sleep_length,
             queries: 0,
+            rejected: [0; MAX_STATES],
+            sleep_limit_ns: None,
+        }
+    }
+
+    /// Has one tick come within `limit_ns` if the tick stops, or is stopped already.
+    ///
+    /// Like `tick_nohz_limit_sleep_length()`, it holds for this `select` only, and does nothing
+    /// unless the sleep length has been asked for.
+    pub fn limit_sleep_length(&mut self, limit_ns: u32) {
+        if self.queries > 0 {
+            self.sleep_limit_ns = Some(self.sleep_limit_ns.unwrap_or(u32::MAX).min(limit_ns));
         }
     }
 }
@@ -83,4 +99,13 @@ pub trait Governor {
 
     /// Learns the outcome. `got_tick` is also set by a tick that did not end a poll.
     fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool);
+
+    /// Takes the place of `reflect` when a task woke first, or the driver rejected the state. The
+    /// kernel calls no hook then, but it zeroes the device's `last_residency_ns`.
+    fn not_entered(&mut self) {}
+
+    /// The device's `poll_limit_ns`, if the governor sets it. Only the generic poll heeds it.
+    fn poll_limit_ns(&self) -> Option<u64> {
+        None
+    }
 }

@@ -5,34 +5,55 @@
 //! The workload's wake-up comes at the end of each period, whatever the governor does. Ticks and
 //! poll time-outs cut a period into several calls of `select` and `reflect`.
 
-use rmenu_policy::{Cause, SleepLength, Wakeup};
+use std::mem;
+
+use rmenu_policy::{Cause, SleepLength, Wakeup, MAX_STATES};
 
 use super::governor::{Governor, Idle};
-use super::machine::{Machine, StateCosts, INTERRUPTION_NS, QUERY_ENERGY, TICK_STOP_ENERGY};
+use super::machine::{Machine, INTERRUPTION_NS, QUERY_ENERGY, TICK_STOP_ENERGY};
+use super::oracle::Oracle;
 use super::tally::Tally;
-use crate::format::Period;
+use crate::format::{Period, PollTimeout};
 
 /// The sleep length of a period that has no timer, unless the period is longer.
 const NO_TIMER_NS: u64 = 1_000_000_000;
 
+/// How many stays of one period are played before their mean is taken to hold for more.
+const STRETCH: usize = 8192;
+
 /// One CPU under a governor.
 pub struct IdleLoop<G> {
     governor: G,
+    oracle: Oracle,
     tick_stopped: bool,
+    /// When the next tick comes, as the latest `select` left it.
+    tick_at_ns: u64,
     /// When the poll began that an interrupt with no task has left running.
     polling_since_ns: Option<u64>,
     /// The exit latency paid so far. It passed on the governor's clock, but not in the trace.
     delay_ns: u64,
+    /// A bit for each state that the driver rejects, and how many more times it will.
+    rejecting: (u16, u32),
+    rejected: [u64; MAX_STATES],
 }
 
 /// A period, as far as it has been played.
 struct Progress<'a> {
     machine: &'a Machine,
+    period: &'a Period,
     now_ns: u64,
     end_ns: u64,
     timer_at_ns: u64,
-    wakes_task: bool,
+    held_until_ns: u64,
     tally: Tally,
+}
+
+impl Progress<'_> {
+    /// Goes round the idle loop for no reason of the workload's.
+    fn interrupt(&mut self) {
+        self.now_ns += INTERRUPTION_NS;
+        self.tally.energy += INTERRUPTION_NS as f64;
+    }
 }
 
 impl<G: Governor> IdleLoop<G> {
@@ -40,9 +61,13 @@ impl<G: Governor> IdleLoop<G> {
     pub fn new(governor: G) -> Self {
         Self {
             governor,
+            oracle: Oracle::default(),
             tick_stopped: false,
+            tick_at_ns: u64::MAX,
             polling_since_ns: None,
             delay_ns: 0,
+            rejecting: (0, 0),
+            rejected: [0; MAX_STATES],
         }
     }
 
@@ -51,93 +76,152 @@ impl<G: Governor> IdleLoop<G> {
         &mut self.governor
     }
 
+    /// Has the driver reject the next `times` entries to the states in a bit mask.
+    pub fn reject(&mut self, states: u16, times: u32) {
+        self.rejecting = (states, times);
+    }
+
     /// Plays this CPU's next period.
     pub fn play(&mut self, machine: &Machine, period: &Period) -> Tally {
         let timer_ns = (period.next_timer_ns).unwrap_or(period.idle_ns.max(NO_TIMER_NS));
         let mut row = Progress {
             machine,
+            period,
             now_ns: period.start_ns,
-            end_ns: period.start_ns + period.idle_ns,
+            end_ns: period.end_ns(),
             timer_at_ns: period.start_ns + timer_ns,
-            wakes_task: period.wakes_task,
+            held_until_ns: period.start_ns + period.held_ns,
             tally: Tally::default(),
         };
         self.tick_stopped |= machine.conditions().tickless;
-
-        loop {
-            let over = if let Some(since_ns) = self.polling_since_ns.take() {
-                self.poll(&mut row, since_ns)
-            } else {
-                let tick_at_ns = next_tick_ns(machine, row.now_ns);
-                let state = self.select(&mut row, tick_at_ns);
-                if machine.states[state].polling {
-                    let since_ns = row.now_ns;
-                    self.poll(&mut row, since_ns)
-                } else {
-                    self.sleep(&mut row, state, tick_at_ns)
-                }
-            };
-            if over {
-                break;
-            }
+        if !self.play_stretch(&mut row) {
+            self.extrapolate(&mut row);
         }
-
         self.tick_stopped &= !period.wakes_task;
         self.delay_ns += row.tally.latency_ns;
-        let ideal = &machine.states[machine.ideal_state(period.idle_ns)];
+
+        let ideal = self.oracle.play(machine, period);
         Tally {
             periods: 1,
+            span_ns: ideal.span_ns,
             excess_latency_ns: row.tally.latency_ns.saturating_sub(ideal.latency_ns),
-            oracle_energy: energy(ideal, period.idle_ns),
+            oracle_energy: ideal.energy,
             ..row.tally
         }
     }
 
-    fn select(&mut self, row: &mut Progress<'_>, tick_at_ns: u64) -> usize {
+    /// Plays up to [`STRETCH`] stays. Returns whether the period is over.
+    fn play_stretch(&mut self, row: &mut Progress<'_>) -> bool {
+        (0..STRETCH).any(|_| self.stay(row))
+    }
+
+    /// Plays the rest of a period that is cut into very many stays: an hour of polling has 300
+    /// million. Each stretch that is played stands for as much time again as has passed, so a
+    /// governor that changes its mind is noticed, and the work grows with the length's logarithm.
+    #[cold]
+    fn extrapolate(&mut self, row: &mut Progress<'_>) {
+        let mut sums = Tally::default();
+        loop {
+            sums += &mem::take(&mut row.tally);
+            let from_ns = row.now_ns;
+            if self.play_stretch(row) {
+                row.tally += &sums;
+                return;
+            }
+            let length_ns = row.now_ns - from_ns;
+            // What happens as the hold or the period ends is played.
+            let held = from_ns < row.held_until_ns;
+            let change_ns = if held {
+                row.held_until_ns.min(row.end_ns)
+            } else {
+                row.end_ns
+            };
+            let room_ns = change_ns.saturating_sub(row.now_ns + length_ns);
+            let times = room_ns.min(row.now_ns - row.period.start_ns) / length_ns;
+            (0..times).for_each(|_| sums += &row.tally);
+            row.now_ns += times * length_ns;
+        }
+    }
+
+    /// Goes round the idle loop once. Returns whether the period is over.
+    fn stay(&mut self, row: &mut Progress<'_>) -> bool {
+        if let Some(since_ns) = self.polling_since_ns.take() {
+            return self.poll(row, since_ns);
+        }
+        let state = self.select(row);
+        if row.period.aborted {
+            self.governor.not_entered();
+            return true;
+        }
+        if self.rejecting.1 > 0 && self.rejecting.0 & 1 << state != 0 {
+            self.rejecting.1 -= 1;
+            self.rejected[state] += 1;
+            self.governor.not_entered();
+            row.interrupt();
+            return row.now_ns >= row.end_ns;
+        }
+        if row.machine.states[state].polling {
+            self.poll(row, row.now_ns)
+        } else {
+            self.sleep(row, state)
+        }
+    }
+
+    /// Asks the governor for a state, and does with the tick as it says, if the tick allows.
+    fn select(&mut self, row: &mut Progress<'_>) -> usize {
+        let held = row.now_ns < row.held_until_ns;
+        self.tick_at_ns = if held || !self.tick_stopped {
+            row.machine.next_tick_ns(row.now_ns)
+        } else {
+            u64::MAX
+        };
         // With nothing to choose from, the kernel calls no governor.
         if row.machine.states.len() == 1 {
             return 0;
         }
-        let timer_ns = row.timer_at_ns - row.now_ns;
+        let next_event_ns = row.timer_at_ns.min(self.tick_at_ns) - row.now_ns;
         let mut idle = Idle {
             now_ns: row.now_ns + self.delay_ns,
             latency_limit_ns: row.machine.conditions().latency_limit_ns,
             disabled: row.machine.conditions().disabled,
             tick_stopped: self.tick_stopped,
             sleep_length: SleepLength {
-                timer_ns,
-                next_event_ns: timer_ns.min(self.running(tick_at_ns) - row.now_ns),
+                // The kernel takes a tick that cannot stop for the next timer.
+                timer_ns: if held {
+                    next_event_ns
+                } else {
+                    row.timer_at_ns - row.now_ns
+                },
+                next_event_ns,
             },
             queries: 0,
+            rejected: self.rejected,
+            sleep_limit_ns: None,
         };
         let choice = self.governor.select(&mut idle);
         row.tally.selects += 1;
         row.tally.timer_queries += u64::from(idle.queries);
         row.tally.energy += f64::from(idle.queries) * QUERY_ENERGY;
-        if choice.stop_tick && !self.tick_stopped {
-            self.tick_stopped = true;
+        if choice.stop_tick && !self.tick_stopped && !held {
+            (self.tick_stopped, self.tick_at_ns) = (true, u64::MAX);
             row.tally.tick_stops += 1;
+            row.tally.energy += TICK_STOP_ENERGY;
+        }
+        if let Some(limit_ns) = idle.sleep_limit_ns.filter(|_| self.tick_stopped) {
+            self.tick_at_ns = self.tick_at_ns.min(row.now_ns + u64::from(limit_ns));
+            row.tally.rescues += 1;
             row.tally.energy += TICK_STOP_ENERGY;
         }
         choice.state
     }
 
-    /// When a tick that is due at `tick_at_ns` will come.
-    fn running(&self, tick_at_ns: u64) -> u64 {
-        if self.tick_stopped {
-            u64::MAX
-        } else {
-            tick_at_ns
-        }
-    }
-
     /// Stays in a physical state until the tick or the end. Returns whether the period is over.
-    fn sleep(&mut self, row: &mut Progress<'_>, state: usize, tick_at_ns: u64) -> bool {
+    fn sleep(&mut self, row: &mut Progress<'_>, state: usize) -> bool {
         let costs = &row.machine.states[state];
-        let woken_ns = row.end_ns.min(self.running(tick_at_ns));
+        let woken_ns = row.end_ns.min(self.tick_at_ns);
         let by_tick = woken_ns < row.end_ns;
         let residency_ns = woken_ns - row.now_ns + costs.latency_ns;
-        row.tally.energy += energy(costs, woken_ns - row.now_ns);
+        row.tally.energy += costs.energy(woken_ns - row.now_ns);
         row.tally.energy += costs.exit_power * costs.latency_ns.min(row.end_ns - woken_ns) as f64;
 
         row.now_ns += residency_ns;
@@ -148,7 +232,10 @@ impl<G: Governor> IdleLoop<G> {
 
     /// Polls until a task wakes or the time-out. Returns whether the period is over.
     fn poll(&mut self, row: &mut Progress<'_>, since_ns: u64) -> bool {
-        let timeout_at_ns = since_ns + row.machine.poll_limit_ns;
+        let generic = row.machine.table().poll_timeout == PollTimeout::Generic;
+        let own_limit_ns = self.governor.poll_limit_ns().filter(|_| generic);
+        let timeout_at_ns =
+            since_ns.saturating_add(own_limit_ns.unwrap_or(row.machine.poll_limit_ns));
         let timed_out = timeout_at_ns < row.end_ns;
         let until_ns = timeout_at_ns.min(row.end_ns);
         let polled_ns = until_ns.saturating_sub(row.now_ns);
@@ -156,7 +243,7 @@ impl<G: Governor> IdleLoop<G> {
         row.tally.poll_ns += polled_ns as f64;
         row.now_ns += polled_ns;
 
-        if !timed_out && !row.wakes_task {
+        if !timed_out && !row.period.wakes_task {
             self.polling_since_ns = Some(since_ns);
             return true;
         }
@@ -165,7 +252,7 @@ impl<G: Governor> IdleLoop<G> {
         } else {
             Cause::Event
         };
-        let got_tick = self.running(next_tick_ns(row.machine, since_ns)) < until_ns;
+        let got_tick = self.tick_at_ns < until_ns;
         let by_timer = until_ns == row.timer_at_ns;
         let overrun_ns = u64::from(by_timer && row.machine.conditions().polls_overrun);
         self.wake(row, 0, until_ns - since_ns + overrun_ns, cause, got_tick)
@@ -181,8 +268,7 @@ impl<G: Governor> IdleLoop<G> {
         got_tick: bool,
     ) -> bool {
         if cause != Cause::Event {
-            row.now_ns += INTERRUPTION_NS;
-            row.tally.energy += INTERRUPTION_NS as f64;
+            row.interrupt();
         }
         row.tally
             .count_miss(&row.machine.states[state], residency_ns);
@@ -192,36 +278,10 @@ impl<G: Governor> IdleLoop<G> {
                 state,
                 residency_ns,
                 cause,
-                task_woke: over && row.wakes_task,
+                task_woke: over && row.period.wakes_task,
             };
             self.governor.reflect(&wakeup, got_tick);
         }
         over
     }
-}
-
-fn next_tick_ns(machine: &Machine, after_ns: u64) -> u64 {
-    (after_ns / machine.tick_ns + 1) * machine.tick_ns
-}
-
-/// The energy of entering a state and staying for `stay_ns`.
-fn energy(costs: &StateCosts, stay_ns: u64) -> f64 {
-    costs.entry_energy + costs.power * stay_ns as f64
-}
-
-/// Plays a period as the oracle does: it knows the length, enters one state, and pays no more.
-pub fn play_oracle(machine: &Machine, period: &Period) -> Tally {
-    let costs = &machine.states[machine.ideal_state(period.idle_ns)];
-    let energy = energy(costs, period.idle_ns);
-    let mut tally = Tally {
-        periods: 1,
-        selects: 1,
-        latency_ns: costs.latency_ns,
-        energy,
-        oracle_energy: energy,
-        poll_ns: if costs.polling { energy } else { 0.0 },
-        ..Tally::default()
-    };
-    tally.count_miss(costs, period.idle_ns + costs.latency_ns);
-    tally
 }

@@ -4,7 +4,7 @@
 //!
 //! Energy is in nanoseconds at polling power. It is a model, unless the table has measured powers.
 
-use crate::format::{State, Table};
+use crate::format::{Header, State, Table};
 
 /// The tick rate when nothing says otherwise.
 pub const DEFAULT_HZ: u32 = 250;
@@ -15,11 +15,13 @@ pub(crate) const TICK_STOP_ENERGY: f64 = 2_000.0;
 pub(crate) const QUERY_ENERGY: f64 = 200.0;
 
 /// What a replay is run under.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Conditions {
     /// The tick rate.
     pub hz: u32,
+    /// When a tick comes, on the trace's clock.
+    pub tick_phase_ns: u64,
     /// The PM QoS limit on exit latency.
     pub latency_limit_ns: u64,
     /// A bit for each state that is turned off.
@@ -29,7 +31,7 @@ pub struct Conditions {
     /// Whether a poll that its timer ends is measured as 1 ns longer than that timer.
     ///
     /// A real one always is longer, by the time that the interrupt takes, and teo takes an exact
-    /// tie for a wake-up before the timer. The benchmark's model has the tie.
+    /// tie for a wake-up before the timer.
     pub polls_overrun: bool,
 }
 
@@ -37,16 +39,30 @@ impl Default for Conditions {
     fn default() -> Self {
         Self {
             hz: DEFAULT_HZ,
+            tick_phase_ns: 0,
             // What the kernel reports when there is no limit.
             latency_limit_ns: 2_000_000_000_000,
             disabled: 0,
             tickless: false,
-            polls_overrun: false,
+            polls_overrun: true,
         }
     }
 }
 
 impl Conditions {
+    /// Those that a trace's header gives for `cpu`. Its disabled states are marked in its table.
+    pub fn recorded(header: &Header, cpu: u32) -> Self {
+        let (usual, range) = (Self::default(), header.range_of(cpu));
+        let limit_ns = range.and_then(|range| range.latency_limit_ns);
+        Self {
+            hz: header.hz.unwrap_or(usual.hz),
+            tick_phase_ns: header.tick_phase_ns,
+            latency_limit_ns: limit_ns.unwrap_or(usual.latency_limit_ns),
+            tickless: range.is_some_and(|range| range.nohz_full),
+            ..usual
+        }
+    }
+
     /// These, at another tick rate.
     pub fn with_hz(self, hz: u32) -> Self {
         Self { hz, ..self }
@@ -88,6 +104,13 @@ pub(crate) struct StateCosts {
     pub(crate) below_from_ns: u64,
 }
 
+impl StateCosts {
+    /// The energy of entering the state and staying for `stay_ns`.
+    pub(crate) fn energy(&self, stay_ns: u64) -> f64 {
+        self.entry_energy + self.power * stay_ns as f64
+    }
+}
+
 /// Each state's power, and the energy of entering it.
 ///
 /// A state draws half of what the one before it does, unless it was measured. The first that was
@@ -116,7 +139,9 @@ pub struct Machine {
     table: Table,
     conditions: Conditions,
     pub(crate) states: Vec<StateCosts>,
-    pub(crate) tick_ns: u64,
+    tick_ns: u64,
+    /// How long before time 0 a tick came.
+    since_tick_ns: u64,
     pub(crate) poll_limit_ns: u64,
 }
 
@@ -154,11 +179,17 @@ impl Machine {
         }
         Self {
             poll_limit_ns: table.poll_limit_ns(tick_ns, conditions.disabled),
+            since_tick_ns: tick_ns - conditions.tick_phase_ns % tick_ns,
             table,
             conditions,
             states,
             tick_ns,
         }
+    }
+
+    /// When a running tick next comes.
+    pub(crate) fn next_tick_ns(&self, after_ns: u64) -> u64 {
+        after_ns + self.tick_ns - (after_ns + self.since_tick_ns) % self.tick_ns
     }
 
     /// Its states.

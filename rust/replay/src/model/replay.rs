@@ -3,8 +3,9 @@
 //! A whole trace under one governor: each CPU by itself, from a fresh start.
 
 use super::governor::Governor;
-use super::idle_loop::{play_oracle, IdleLoop};
+use super::idle_loop::IdleLoop;
 use super::machine::Machine;
+use super::oracle::Oracle;
 use super::tally::{Tally, Totals};
 use crate::format::Period;
 
@@ -20,12 +21,16 @@ impl<G> Default for Cpus<G> {
 impl<G: Governor> Cpus<G> {
     /// That of `cpu`, which gets its governor from `enable` the first time.
     pub fn get(&mut self, cpu: u32, enable: impl FnOnce() -> G) -> &mut IdleLoop<G> {
-        let cpu = cpu as usize;
-        if self.0.len() <= cpu {
-            self.0.resize_with(cpu + 1, || None);
-        }
-        self.0[cpu].get_or_insert_with(|| Box::new(IdleLoop::new(enable())))
+        slot(&mut self.0, cpu).get_or_insert_with(|| Box::new(IdleLoop::new(enable())))
     }
+}
+
+fn slot<T: Default>(cpus: &mut Vec<T>, cpu: u32) -> &mut T {
+    let cpu = cpu as usize;
+    if cpus.len() <= cpu {
+        cpus.resize_with(cpu + 1, T::default);
+    }
+    &mut cpus[cpu]
 }
 
 type Player<'a> = Box<dyn FnMut(&[Period], &mut Totals) + 'a>;
@@ -51,7 +56,8 @@ impl<'a> Replay<'a> {
 
     /// Under the oracle.
     pub fn oracle(machine: &'a Machine) -> Self {
-        Self::of(|period| play_oracle(machine, period))
+        let mut cpus = Vec::new();
+        Self::of(move |period| slot::<Oracle>(&mut cpus, period.cpu).play(machine, period))
     }
 
     fn of(mut play: impl FnMut(&Period) -> Tally + 'a) -> Self {

@@ -7,6 +7,7 @@ use std::ops::{AddAssign, Deref};
 use serde::Serialize;
 
 use super::machine::StateCosts;
+use super::quantiles::Quantiles;
 
 /// Sums over one period or many.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -34,6 +35,10 @@ pub struct Tally {
     pub timer_queries: u64,
     /// Times that a running tick was stopped.
     pub tick_stops: u64,
+    /// Times that the governor limited the sleep length, so that a stopped tick came all the same.
+    pub rescues: u64,
+    /// The recorded time, busy or idle, since the end of the CPU's period before.
+    pub span_ns: f64,
 }
 
 impl Tally {
@@ -62,6 +67,8 @@ impl AddAssign<&Self> for Tally {
         self.poll_ns += other.poll_ns;
         self.timer_queries += other.timer_queries;
         self.tick_stops += other.tick_stops;
+        self.rescues += other.rescues;
+        self.span_ns += other.span_ns;
     }
 }
 
@@ -69,6 +76,7 @@ impl AddAssign<&Self> for Tally {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Totals {
     sums: Tally,
+    latencies: Quantiles,
 }
 
 impl Totals {
@@ -90,6 +98,10 @@ impl Totals {
             timer_queries: mean(self.timer_queries as f64),
             tick_stops: mean(self.tick_stops as f64),
             selects: mean(self.selects as f64),
+            energy_ns: mean(self.energy),
+            p99_latency_ns: self.latencies.percentile(99, self.periods),
+            latency_share: self.latency_ns as f64 / self.span_ns.max(1.0),
+            rescues: mean(self.rescues as f64),
         }
     }
 }
@@ -106,12 +118,16 @@ impl Deref for Totals {
 impl AddAssign<&Tally> for Totals {
     fn add_assign(&mut self, period: &Tally) {
         self.sums += period;
+        if period.latency_ns != 0 {
+            self.latencies.add(period.latency_ns, 1);
+        }
     }
 }
 
 impl AddAssign<&Self> for Totals {
     fn add_assign(&mut self, other: &Self) {
         self.sums += &other.sums;
+        self.latencies += &other.latencies;
     }
 }
 
@@ -141,6 +157,14 @@ pub struct Figures {
     pub tick_stops: f64,
     /// Calls of `select`.
     pub selects: f64,
+    /// Energy in nanoseconds at polling power, a scale that no limit or disabled state changes.
+    pub energy_ns: f64,
+    /// The exit latency that 99% of the rows do not exceed. It may be up to 3% high.
+    pub p99_latency_ns: u64,
+    /// Exit latency as a share of the CPUs' recorded time.
+    pub latency_share: f64,
+    /// Times that the governor limited the sleep length.
+    pub rescues: f64,
 }
 
 impl Figures {
@@ -159,6 +183,10 @@ impl Figures {
             timer_queries: mean(|f| f.timer_queries),
             tick_stops: mean(|f| f.tick_stops),
             selects: mean(|f| f.selects),
+            energy_ns: mean(|f| f.energy_ns),
+            p99_latency_ns: mean(|f| f.p99_latency_ns as f64).round() as u64,
+            latency_share: mean(|f| f.latency_share),
+            rescues: mean(|f| f.rescues),
         }
     }
 

@@ -111,7 +111,9 @@ fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
         ("skx", [[14.1, 0.8, 17.8, 18.0], [2.6, 1.8, 3.31, 3.8]]),
         ("spr", [[14.9, 0.4, 46.3, 31.0], [2.4, 1.7, 7.92, 4.1]]),
     ] {
-        let machine = machine(table, Conditions::default());
+        let mut tied = Conditions::default();
+        tied.polls_overrun = false;
+        let machine = machine(table, tied);
         let mean = |kind: Kind| {
             let replay = || kind.replay(&machine, Default::default()).unwrap();
             Figures::mean(

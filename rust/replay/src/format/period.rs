@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A row of a trace.
+
+use std::fmt;
+
+use super::columns::Columns;
+use crate::input::Error;
+
+/// The highest CPU number that Linux supports.
+pub const MAX_CPU: u32 = 8191;
+
+/// The longest idle period: one hour.
+pub const MAX_IDLE_NS: u64 = 3_600_000_000_000;
+
+/// The latest start and the furthest timer, so that sums of times fit in an `i64`.
+pub const MAX_TIME_NS: u64 = 1 << 61;
+
+pub(super) const COLUMNS: [&str; 7] = [
+    "cpu",
+    "start_ns",
+    "idle_ns",
+    "next_timer_ns",
+    "wakes_task",
+    "held_ns",
+    "aborted",
+];
+
+/// How many of the columns every trace has. Any other is 0 if it is absent or empty.
+pub(super) const REQUIRED: usize = 5;
+
+pub(super) type Row = Columns<{ COLUMNS.len() }>;
+
+/// One idle period, whole: ticks and poll time-outs do not end it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Period {
+    /// The CPU that was idle.
+    pub cpu: u32,
+    /// When it began.
+    pub start_ns: u64,
+    /// How long it lasted. No more than `next_timer_ns`, and equal to it for a timer wake-up.
+    pub idle_ns: u64,
+    /// From the start to the CPU's earliest timer, the tick aside.
+    pub next_timer_ns: Option<u64>,
+    /// Whether the wake-up ran a task, and not just an interrupt handler.
+    pub wakes_task: bool,
+    /// For how long from the start the tick cannot stop, as when RCU has callbacks.
+    pub held_ns: u64,
+    /// Whether a task woke between `select` and the entry, so that no state was entered.
+    pub aborted: bool,
+}
+
+impl Period {
+    /// A period with the five columns that every trace has.
+    pub fn new(
+        cpu: u32,
+        start_ns: u64,
+        idle_ns: u64,
+        next_timer_ns: Option<u64>,
+        wakes_task: bool,
+    ) -> Self {
+        Self {
+            cpu,
+            start_ns,
+            idle_ns,
+            next_timer_ns,
+            wakes_task,
+            held_ns: 0,
+            aborted: false,
+        }
+    }
+
+    /// When it ended.
+    pub fn end_ns(&self) -> u64 {
+        self.start_ns + self.idle_ns
+    }
+
+    /// Whether writing it whole takes the optional columns.
+    pub fn has_optional_columns(&self) -> bool {
+        self.optional().iter().any(Option::is_some)
+    }
+
+    fn optional(&self) -> [Option<u64>; COLUMNS.len() - REQUIRED] {
+        [self.held_ns, self.aborted.into()].map(|value| (value != 0).then_some(value))
+    }
+
+    #[inline]
+    pub(super) fn read(row: &Row) -> Result<Self, Error> {
+        let optional = |column, max| row.optional_number(column, max);
+        Ok(Self {
+            cpu: row.number(0, MAX_CPU.into())? as u32,
+            start_ns: row.number(1, MAX_TIME_NS)?,
+            idle_ns: row.number(2, MAX_IDLE_NS)?,
+            next_timer_ns: optional(3, u64::MAX)?.map(|ns| ns.min(MAX_TIME_NS)),
+            wakes_task: row.number(4, 1)? == 1,
+            held_ns: optional(5, MAX_TIME_NS)?.unwrap_or(0),
+            aborted: optional(6, 1)? == Some(1),
+        })
+    }
+}
+
+/// Displays the columns that every trace has, and with `{:#}` the optional ones too.
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = f.alternate();
+        write!(f, "{},{},{}", self.cpu, self.start_ns, self.idle_ns)?;
+        let optional = self.optional().into_iter().filter(|_| all);
+        let mut rest = [self.next_timer_ns, Some(self.wakes_task.into())]
+            .into_iter()
+            .chain(optional);
+        rest.try_for_each(|value| match value {
+            Some(value) => write!(f, ",{value}"),
+            None => f.write_str(","),
+        })
+    }
+}
