@@ -117,11 +117,11 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let rows = Rows::new(Some(cpus.iter().collect()))?;
     let mut instance = Instance::create(args.buffer_kb)?;
     let mut decoder = Decoder::new(tick_function(&mut warnings));
-    enable(
-        &mut instance,
-        &mut decoder,
-        args.cpu.is_some().then_some(&cpus),
-    )?;
+    let format = |path: &str| instance.read(&format!("events/{path}/format"));
+    for tracepoint in learn(&mut decoder, format, &mut warnings)? {
+        let only = args.cpu.is_some().then_some(&cpus);
+        instance.enable(tracepoint.path, tracepoint.cpu_field.zip(only))?;
+    }
     let recording = Recording::new(&instance.read("events/header_page")?, decoder)?;
     let mut session = Session {
         instance,
@@ -157,20 +157,34 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     Ok(status)
 }
 
-/// Enables the tracepoints that this kernel has, for `only` some CPUs or for all.
-fn enable(instance: &mut Instance, decoder: &mut Decoder, only: Option<&CpuList>) -> Result<()> {
+/// Learns the tracepoints that this kernel has, given each one's `format`, and returns them.
+fn learn(
+    decoder: &mut Decoder,
+    format: impl Fn(&str) -> Result<String>,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<&'static Tracepoint>> {
+    let (mut found, mut missing) = (Vec::new(), Vec::new());
     for tracepoint in &TRACEPOINTS {
-        let Tracepoint { path, required, .. } = tracepoint;
-        let format = instance.read(&format!("events/{path}/format"));
-        match format.and_then(|format| decoder.learn(tracepoint, &format)) {
-            Err(_) if !required => continue,
-            learnt => learnt.with_context(|| {
-                format!("a kernel with CONFIG_EVENT_TRACING and the event {path} is needed")
-            })?,
+        let path = tracepoint.path;
+        match format(path).and_then(|format| decoder.learn(tracepoint, &format)) {
+            Ok(()) => found.push(tracepoint),
+            Err(error) if tracepoint.required => {
+                let need =
+                    format!("a kernel with CONFIG_EVENT_TRACING and the event {path} is needed");
+                return Err(error.context(need));
+            }
+            // A kernel without this one lets such a timer fire like any other.
+            Err(_) if path == "timer/hrtimer_start_expired" => {}
+            Err(_) => missing.push(path),
         }
-        instance.enable(path, tracepoint.cpu_field.zip(only))?;
     }
-    Ok(())
+    if !missing.is_empty() {
+        warnings.push(format!(
+            "this kernel lacks {}, so some wake-ups are dated late, or not seen while a CPU polls",
+            missing.join(" and ")
+        ));
+    }
+    Ok(found)
 }
 
 /// The states of the first of `cpus`. A trace has room for one table.
@@ -277,5 +291,32 @@ impl Session {
     fn drain(&mut self) -> Result<()> {
         (self.sources.iter())
             .try_for_each(|cpu| self.recording.drain(cpu, self.instance.pipe(cpu)?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_kernel_is_recorded_with_the_events_that_it_has() {
+        let fields = "state target_cpu cpu hrtimer timer function expires now flags".split(' ');
+        let fields =
+            String::from_iter(fields.map(|name| format!("field:long {name}; offset:8; size:8;\n")));
+        let without = |absent: &[&str]| {
+            let format = |path: &str| {
+                (!absent.contains(&path))
+                    .then(|| format!("ID: 1\n{fields}"))
+                    .context("absent")
+            };
+            let mut warnings = Vec::new();
+            learn(&mut Decoder::new(None), format, &mut warnings)
+                .map(|found| (found.len(), warnings))
+        };
+        let (found, warnings) =
+            without(&["ipi/ipi_send_cpu", "timer/hrtimer_start_expired"]).unwrap();
+        assert_eq!((found, warnings.len()), (TRACEPOINTS.len() - 2, 1));
+        assert!(warnings[0].starts_with("this kernel lacks ipi/ipi_send_cpu, so"));
+        assert!(without(&["power/cpu_idle"]).is_err());
     }
 }
