@@ -5,28 +5,37 @@
 #![forbid(unsafe_code)]
 
 use crate::policy::{
-    Param, //
-    Settings,
+    Param,
+    Settings, //
 };
 use core::sync::atomic::{
     AtomicU32,
-    Ordering::{
-        Acquire,
-        Relaxed,
-        Release, //
-    },
+    Ordering, //
 };
 use kernel::{
-    new_mutex,
+    fmt, new_mutex,
     prelude::*,
-    sync::Mutex, //
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Mutex, //
+    },
 };
 
+impl fmt::Display for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        core::fmt::Display::fmt(self, f)
+    }
+}
+
 pub(crate) struct Controls {
-    values: [AtomicU32; Param::COUNT],
+    values: [Atomic<u32>; Param::COUNT],
     /// Each CPU's own `latency_weight`.
-    weights: KVVec<AtomicU32>,
-    /// Changes after every write. It is all that an idle CPU reads until then.
+    weights: KVVec<Atomic<u32>>,
+    /// Changes after every write. It is all that an idle CPU reads until then, on every entry,
+    /// so it is `core`'s atomic: a load of the kernel crate's is a call to a C helper.
     generation: AtomicU32,
     /// Keeps two writes of `latency_weight` from leaving some CPUs with one and some the other.
     writer: Pin<KBox<Mutex<()>>>,
@@ -35,54 +44,53 @@ pub(crate) struct Controls {
 impl Controls {
     pub(crate) fn new(settings: &Settings, cpus: usize) -> Result<Self> {
         let mut controls = Self {
-            values: [const { AtomicU32::new(0) }; Param::COUNT],
+            values: [const { Atomic::new(0) }; Param::COUNT],
             weights: KVVec::with_capacity(cpus, GFP_KERNEL)?,
             generation: AtomicU32::new(0),
             writer: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
         };
         for _ in 0..cpus {
-            controls.weights.push(AtomicU32::new(0), GFP_KERNEL)?;
+            controls.weights.push(Atomic::new(0), GFP_KERNEL)?;
         }
-        Param::all()
-            .try_for_each(|tunable| controls.set(tunable, None, settings.value(tunable)))?;
+        Param::all().try_for_each(|param| controls.set(param, None, settings.value(param)))?;
         Ok(controls)
     }
 
     /// Only `latency_weight` differs between CPUs.
-    fn slot(&self, tunable: Param, cpu: Option<usize>) -> Option<&AtomicU32> {
-        match (tunable, cpu) {
+    fn slot(&self, param: Param, cpu: Option<usize>) -> Option<&Atomic<u32>> {
+        match (param, cpu) {
             (Param::LatencyWeight, Some(cpu)) => self.weights.get(cpu),
-            _ => self.values.get(tunable.position()),
+            _ => self.values.get(param.position()),
         }
     }
 
-    pub(crate) fn get(&self, tunable: Param, cpu: Option<usize>) -> u32 {
-        self.slot(tunable, cpu).map_or(0, |slot| slot.load(Relaxed))
+    pub(crate) fn get(&self, param: Param, cpu: Option<usize>) -> u32 {
+        self.slot(param, cpu).map_or(0, |slot| slot.load(Relaxed))
     }
 
     /// Sets a value for one CPU or for all. One that is out of range changes nothing.
-    pub(crate) fn set(&self, tunable: Param, cpu: Option<usize>, value: u32) -> Result {
-        let slot = self.slot(tunable, cpu).filter(|_| value <= tunable.max());
+    pub(crate) fn set(&self, param: Param, cpu: Option<usize>, value: u32) -> Result {
+        let slot = self.slot(param, cpu).filter(|_| value <= param.max());
         let _writer = self.writer.lock();
         slot.ok_or(EINVAL)?.store(value, Relaxed);
-        if (tunable, cpu) == (Param::LatencyWeight, None) {
+        if (param, cpu) == (Param::LatencyWeight, None) {
             self.weights
                 .iter()
                 .for_each(|slot| slot.store(value, Relaxed));
         }
-        self.generation.fetch_add(1, Release);
+        self.generation.fetch_add(1, Ordering::Release);
         Ok(())
     }
 
     /// Whether there has been a write since [`Controls::snapshot`] gave `generation`.
     pub(crate) fn changed_since(&self, generation: u32) -> bool {
-        self.generation.load(Relaxed) != generation
+        self.generation.load(Ordering::Relaxed) != generation
     }
 
     /// One CPU's settings, and a generation that they are at least as new as.
     pub(crate) fn snapshot(&self, cpu: usize) -> (Settings, u32) {
-        let generation = self.generation.load(Acquire);
-        let settings = Settings::from_params(|tunable| self.get(tunable, Some(cpu)));
+        let generation = self.generation.load(Ordering::Acquire);
+        let settings = Settings::from_params(|param| self.get(param, Some(cpu)));
         (settings, generation)
     }
 }

@@ -5,24 +5,30 @@
 #![forbid(unsafe_code)]
 
 use crate::{
-    debugfs::{
-        self,
-        Entry, //
-    },
     governor::Rmenu,
     policy::{
         Counters,
-        Param, //
-        Report,
+        Param,
+        Report, //
     },
-    RmenuModule,
 };
 use kernel::{
+    debugfs::{
+        Reader,
+        Scope,
+        ScopedDir,
+        Writer, //
+    },
     fmt,
     prelude::*,
     str::CString,
-    sync::Arc, //
+    sync::Arc,
+    uaccess::UserSliceReader,
+    ModuleMetadata, //
 };
+
+/// The longest write that a file accepts.
+const MAX_WRITE: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -32,83 +38,97 @@ enum Kind {
     Param(Param, Option<usize>),
 }
 
-pub(crate) struct File {
+struct File {
     rmenu: Arc<Rmenu>,
     kind: Kind,
+    /// A subdirectory of its own.
+    directory: Option<CString>,
+    name: CString,
 }
 
-impl debugfs::File for File {
-    type Owner = RmenuModule;
-
-    fn mode(&self) -> u16 {
-        match self.kind {
-            Kind::Report(_) => 0o444,
-            Kind::Reset => 0o200,
-            Kind::Param(..) => 0o644,
-        }
+impl File {
+    fn new(rmenu: &Arc<Rmenu>, kind: Kind) -> Result<Self> {
+        let (name, cpu) = match kind {
+            Kind::Report(report) => (CString::try_from_fmt(fmt!("{}", report.name()))?, None),
+            Kind::Reset => (c"reset".to_cstring()?, None),
+            Kind::Param(param, cpu) => (CString::try_from_fmt(fmt!("{param}"))?, cpu),
+        };
+        let directory = cpu.map(|cpu| CString::try_from_fmt(fmt!("cpu{cpu}")));
+        Ok(Self {
+            rmenu: rmenu.clone(),
+            kind,
+            directory: directory.transpose()?,
+            name,
+        })
     }
+}
 
-    fn show(&self, out: &mut dyn fmt::Write) -> fmt::Result {
+impl Writer for File {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            Kind::Report(report) => report.write(out, self.rmenu.counters.iter()),
+            Kind::Report(report) => report.write(f, self.rmenu.counters.iter()),
+            // It reads as empty, so that `grep -r` over the directory does not fail.
             Kind::Reset => Ok(()),
-            Kind::Param(tunable, cpu) => {
-                writeln!(out, "{}", self.rmenu.controls.get(tunable, cpu))
-            }
+            Kind::Param(param, cpu) => writeln!(f, "{}", self.rmenu.controls.get(param, cpu)),
         }
     }
+}
 
-    fn store(&self, text: &[u8]) -> Result {
+impl Reader for File {
+    fn read_from_slice(&self, reader: &mut UserSliceReader) -> Result {
+        let mut buffer = [0; MAX_WRITE];
+        let text = buffer.get_mut(..reader.len()).ok_or(EINVAL)?;
+        reader.read_slice(text)?;
         match self.kind {
             Kind::Report(_) => Err(EINVAL),
             Kind::Reset => {
                 self.rmenu.counters.iter().for_each(Counters::reset);
                 Ok(())
             }
-            Kind::Param(tunable, cpu) => {
-                let value = core::str::from_utf8(text.trim_ascii())?
-                    .parse()
-                    .map_err(|_| EINVAL)?;
-                self.rmenu.controls.set(tunable, cpu, value)
+            Kind::Param(param, cpu) => {
+                let value = core::str::from_utf8(text.trim_ascii())?.parse();
+                (self.rmenu.controls).set(param, cpu, value.map_err(|_| EINVAL)?)
             }
         }
     }
 }
 
-pub(crate) fn name(tunable: Param) -> Result<CString> {
-    CString::try_from_fmt(format_args!("{tunable}"))
+/// The directory, removed on drop.
+pub(crate) struct Files {
+    _scope: Pin<KBox<Scope<KVVec<File>>>>,
 }
 
-/// Every file, ready to publish.
-pub(crate) fn entries(rmenu: &Arc<Rmenu>) -> Result<KVVec<Entry<File>>> {
-    let mut entries = KVVec::new();
-    let mut add = |kind| -> Result { Ok(entries.push(entry(rmenu, kind)?, GFP_KERNEL)?) };
-    add(Kind::Reset)?;
-    for report in Report::ALL {
-        add(Kind::Report(report))?;
-    }
-    for tunable in Param::all() {
-        add(Kind::Param(tunable, None))?;
-    }
-    for cpu in 0..rmenu.counters.len() {
-        add(Kind::Param(Param::LatencyWeight, Some(cpu)))?;
-    }
-    Ok(entries)
-}
+impl Files {
+    /// Creates the files, which pin the module `M` while they are open.
+    ///
+    /// All that can fail comes before the first file appears. Make this the last step of `init`:
+    /// the kernel frees a module whose `init` fails even while it is pinned.
+    pub(crate) fn publish<M: ModuleMetadata + 'static>(rmenu: &Arc<Rmenu>) -> Result<Self> {
+        let mut files = KVVec::new();
+        let mut add = |kind| -> Result { Ok(files.push(File::new(rmenu, kind)?, GFP_KERNEL)?) };
+        for report in Report::ALL {
+            add(Kind::Report(report))?;
+        }
+        add(Kind::Reset)?;
+        for param in Param::all() {
+            add(Kind::Param(param, None))?;
+        }
+        for cpu in 0..rmenu.counters.len() {
+            add(Kind::Param(Param::LatencyWeight, Some(cpu)))?;
+        }
 
-fn entry(rmenu: &Arc<Rmenu>, kind: Kind) -> Result<Entry<File>> {
-    let (name, cpu) = match kind {
-        Kind::Report(report) => (CString::try_from_fmt(fmt!("{}", report.name()))?, None),
-        Kind::Reset => (c"reset".to_cstring()?, None),
-        Kind::Param(tunable, cpu) => (name(tunable)?, cpu),
-    };
-    let directory = cpu.map(|cpu| CString::try_from_fmt(fmt!("cpu{cpu}")));
-    Ok(Entry {
-        directory: directory.transpose()?,
-        name,
-        file: File {
-            rmenu: rmenu.clone(),
-            kind,
-        },
-    })
+        let scope = Scope::owned_dir(files, c"rmenu", |files, dir: &ScopedDir<'_, '_, M>| {
+            for file in files {
+                match (&file.directory, file.kind) {
+                    (Some(name), _) => dir.dir(name).read_write_file(&file.name, file),
+                    // Lockdown only lets a file be opened if its mode allows nothing but reading.
+                    (None, Kind::Report(_)) => dir.read_only_file(&file.name, file),
+                    (None, _) => dir.read_write_file(&file.name, file),
+                }
+            }
+        });
+        Ok(Self {
+            _scope: KBox::pin_init(scope, GFP_KERNEL)?,
+        })
+    }
 }

@@ -2,15 +2,11 @@
 
 //! rmenu: a menu-style cpuidle governor.
 //!
-//! `cpuidle` holds the bindings and all the `unsafe`, `policy` makes every decision, and the rest
-//! joins the two.
+//! `cpuidle` holds the bindings, `policy` makes every decision, and the rest joins the two.
 
+// A module is one crate, so what it shares with other crates comes in by path.
 #[path = "../cpuidle/mod.rs"]
 mod cpuidle;
-#[path = "../cpuidle/debugfs.rs"]
-mod debugfs;
-#[path = "../cpuidle/parameter.rs"]
-mod parameter;
 #[path = "../policy/mod.rs"]
 pub mod policy;
 
@@ -19,90 +15,92 @@ mod files;
 mod governor;
 mod tracepoint;
 
+use files::Files;
 use governor::Rmenu;
 use kernel::{
     prelude::*,
     sync::Arc, //
 };
-use parameter::parameter;
 use policy::{
-    Param, //
-    Settings,
+    Param,
+    Settings, //
 };
 
-module! {
-    type: RmenuModule,
-    name: "rmenu",
-    description: "A menu-style cpuidle governor that learns how long CPUs sleep",
-    license: "GPL",
-}
+/// Declares the module with a parameter for each [`Param`], and `parameter()` to read them.
+macro_rules! module_with_parameters {
+    (
+        $($name:ident: $param:ident $description:literal,)*
+        $([$state:literal] $latency:ident $residency:ident,)*
+    ) => {
+        module! {
+            type: RmenuModule,
+            name: "rmenu",
+            description: "A menu-style cpuidle governor that learns how long CPUs sleep",
+            license: "GPL",
+            params: {
+                $($name: u32 {
+                    default: crate::policy::Param::$param.initial(),
+                    description: $description,
+                },)*
+                $($latency: u32 {
+                    default: 0,
+                    description: "This state's exit latency (0: the driver's)",
+                },
+                $residency: u32 {
+                    default: 0,
+                    description: "This state's target residency (0: the driver's, or 10 latencies)",
+                },)*
+            },
+        }
 
-/// Declares a parameter for each tunable, given the names of each state's pair of overrides.
-macro_rules! parameters {
-    ($($state:literal: $latency:ident $residency:ident,)*) => {
-        fn parameter(tunable: Param) -> u32 {
-            match tunable {
-                Param::PollingBias => parameter!(
-                    polling_bias, 0, "1: leave polling whenever the next timer is far enough away"
-                ),
-                Param::LatencyWeight => parameter!(
-                    latency_weight,
-                    Param::LatencyWeight.initial(),
-                    "The weight of wake-up latency against energy, in percent"
-                ),
-                Param::LatencyMultiplier => parameter!(
-                    latency_multiplier,
-                    0,
-                    "N: exit latency is at most 1/N of the mean idle time (0: off)"
-                ),
-                Param::IoBoost => parameter!(
-                    io_boost, 0, "1: stay shallower during a run of early wake-ups"
-                ),
-                $(Param::LatencyUs($state) => parameter!(
-                    $latency, 0, "This state's exit latency (0: the driver's)"
-                ),
-                Param::ResidencyUs($state) => parameter!(
-                    $residency, 0, "This state's target residency (0: the driver's, or 10 latencies)"
-                ),)*
+        fn parameter(param: Param) -> u32 {
+            match param {
+                $(Param::$param => module_parameters::$name.value(),)*
+                $(Param::LatencyUs($state) => module_parameters::$latency.value(),
+                Param::ResidencyUs($state) => module_parameters::$residency.value(),)*
                 Param::LatencyUs(_) | Param::ResidencyUs(_) => 0,
             }
         }
     };
 }
 
-parameters! {
-    0: state0_latency_us state0_residency_us,
-    1: state1_latency_us state1_residency_us,
-    2: state2_latency_us state2_residency_us,
-    3: state3_latency_us state3_residency_us,
-    4: state4_latency_us state4_residency_us,
-    5: state5_latency_us state5_residency_us,
-    6: state6_latency_us state6_residency_us,
-    7: state7_latency_us state7_residency_us,
-    8: state8_latency_us state8_residency_us,
-    9: state9_latency_us state9_residency_us,
+module_with_parameters! {
+    polling_bias: PollingBias "1: leave polling whenever the next timer is far enough away",
+    latency_weight: LatencyWeight "The weight of wake-up latency against energy, in percent",
+    latency_multiplier: LatencyMultiplier
+        "N: exit latency is at most 1/N of the mean idle time (0: off)",
+    io_boost: IoBoost "1: stay shallower during a run of early wake-ups",
+    [0] state0_latency_us state0_residency_us,
+    [1] state1_latency_us state1_residency_us,
+    [2] state2_latency_us state2_residency_us,
+    [3] state3_latency_us state3_residency_us,
+    [4] state4_latency_us state4_residency_us,
+    [5] state5_latency_us state5_residency_us,
+    [6] state6_latency_us state6_residency_us,
+    [7] state7_latency_us state7_residency_us,
+    [8] state8_latency_us state8_residency_us,
+    [9] state9_latency_us state9_residency_us,
 }
 
 struct RmenuModule {
-    _files: debugfs::Dir<files::File>,
+    _files: Files,
     _registration: cpuidle::Registration<Rmenu>,
 }
 
 impl kernel::Module for RmenuModule {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        if let Some(bad) = Param::all().find(|&tunable| parameter(tunable) > tunable.max()) {
-            pr_err!("{} must be from 0 to {}\n", &*files::name(bad)?, bad.max());
+        if let Some(bad) = Param::all().find(|&param| parameter(param) > param.max()) {
+            pr_err!("{bad} must be from 0 to {}\n", bad.max());
             return Err(EINVAL);
         }
         let rmenu = Arc::new(Rmenu::new(&Settings::from_params(parameter))?, GFP_KERNEL)?;
-        let entries = files::entries(&rmenu)?;
-        let registration = cpuidle::Registration::new(rmenu).inspect_err(|&error| {
+        let registration = cpuidle::Registration::new(rmenu.clone()).inspect_err(|&error| {
             if error == ENODEV {
                 pr_err!("cpuidle is off: boot without cpuidle.off=1\n");
             }
         })?;
         Ok(Self {
-            _files: debugfs::Dir::publish(c"rmenu", entries),
+            _files: Files::publish::<Self>(&rmenu)?,
             _registration: registration,
         })
     }

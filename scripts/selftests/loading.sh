@@ -49,6 +49,12 @@ stays_while_open() {
 		is "$(cat "$GOVERNOR")" rmenu && rmmod rmenu
 }
 
+# What debugfs asks of a file, for a locked-down kernel to open it: no mode bits but those to read.
+tables_suit_lockdown() {
+	use_rmenu && modes=$(cd "$RMENU" && stat -c %a stats cpus histogram predictor | xargs) &&
+		rmmod rmenu && is "$modes" "400 400 400 400"
+}
+
 takes_parameters() {
 	load rmenu polling_bias=1 latency_weight=10000 latency_multiplier=1000 io_boost=1 \
 		state0_latency_us=100000 state9_residency_us=1000000 || return
@@ -76,7 +82,7 @@ sample_runs() {
 	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply 1
 }
 
-begin 15
+begin 16
 on_exit "unload timer_governor"
 # The governor that the kernel falls back to need not be the one that the user had chosen.
 use_rmenu && unload rmenu
@@ -91,6 +97,7 @@ check "unloading removes its files and its name" leaves_nothing
 check "unloading while not selected keeps the user's governor" keeps_another_choice
 use_governor "$default"
 check "rmmod is refused while a file is open, and works after" stays_while_open
+check "the statistics have a mode that lockdown lets be read" tables_suit_lockdown
 check "parameters reach debugfs, up to their limits" takes_parameters
 check "of a parameter given twice, the last value counts" takes_the_last_value
 check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \

@@ -2,12 +2,11 @@
 
 //! Publishes rmenu's `stats` for more CPUs than a guest can have, as debugfs `many_cpus/stats`.
 
-#[path = "../../../rust/cpuidle/debugfs.rs"]
-mod debugfs;
 #[path = "../../../rust/policy/mod.rs"]
 pub mod policy;
 
 use kernel::{
+    debugfs,
     fmt,
     prelude::*, //
 };
@@ -31,7 +30,7 @@ module! {
 }
 
 struct ManyCpus {
-    _files: debugfs::Dir<Stats>,
+    _file: Pin<KBox<debugfs::File<Stats>>>,
 }
 
 struct Stats(KVVec<Counters>);
@@ -62,29 +61,17 @@ impl Stats {
     }
 }
 
-impl debugfs::File for Stats {
-    type Owner = ManyCpus;
-
-    fn mode(&self) -> u16 {
-        0o444
-    }
-
-    fn show(&self, out: &mut dyn fmt::Write) -> fmt::Result {
-        Report::Stats.write(out, self.0.iter())
+impl debugfs::Writer for Stats {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Report::Stats.write(f, self.0.iter())
     }
 }
 
 impl kernel::Module for ManyCpus {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let stats = debugfs::Entry {
-            directory: None,
-            name: c"stats".to_cstring()?,
-            file: Stats::new()?,
-        };
-        let mut entries = KVVec::new();
-        entries.push(stats, GFP_KERNEL)?;
+        let dir = debugfs::Dir::<Self>::new_owned(c"many_cpus");
         Ok(Self {
-            _files: debugfs::Dir::publish(c"many_cpus", entries),
+            _file: KBox::pin_init(dir.read_only_file(c"stats", Stats::new()?), GFP_KERNEL)?,
         })
     }
 }
