@@ -9,7 +9,7 @@
 
 use super::{
     idle::Device,
-    registration::Local,
+    storage::Local,
     Governor,
     Idle,
     States,
@@ -135,19 +135,29 @@ unsafe extern "C" fn select<T: Governor>(
     dev: *mut bindings::cpuidle_device,
     stop_tick: *mut bool,
 ) -> c_int {
-    // SAFETY: `dev` is this hook's argument, and `device` does not leave it.
+    // SAFETY: `dev` is the argument of this `select`, and `device` does not leave it.
     let device = unsafe { Device::new(dev) };
-    let cpu = device.cpu();
+    // SAFETY: The device is registered throughout `select`. The core found it in the per-CPU
+    // variable that its `cpu` indexes, so that is the current CPU.
+    let cpu = unsafe { CpuId::from_u32_unchecked((*dev).cpu) };
     let choose = |governor: &T, local: &mut Local<T>, epoch: u32| {
         if local.epoch != epoch {
             local.epoch = epoch;
-            // SAFETY: Removing a driver waits for an RCU grace period, and so for this hook.
+            // SAFETY: A driver unregisters its devices before it goes. That pauses cpuidle and
+            // waits for an RCU grace period, and so for this hook.
             unsafe { restart(governor, cpu, local, drv) };
         }
         local.selected = true;
         let states = &local.states;
         // INVARIANT: This is the `select` hook, and the governor only borrows the view.
-        governor.select(&mut local.data, &Idle { device, states })
+        governor.select(
+            &mut local.data,
+            &Idle {
+                cpu,
+                device,
+                states,
+            },
+        )
     };
     // SAFETY: This is the `select` hook of `T`, and the core passes the current CPU's device.
     let choice = unsafe { with_local(cpu, choose) };
@@ -170,17 +180,18 @@ unsafe extern "C" fn select<T: Governor>(
 ///
 /// Only the cpuidle core may call this, as the `reflect` of a registered `T`.
 unsafe extern "C" fn reflect<T: Governor>(dev: *mut bindings::cpuidle_device, index: c_int) {
-    // SAFETY: `dev` is this hook's argument, and `device` does not leave it.
-    let device = unsafe { Device::new(dev) };
-    let cpu = device.cpu();
+    // Not `dev->cpu`: the device may have been unregistered, and `with_local` must not be misled.
+    let cpu = CpuId::current();
     let learn = |governor: &T, local: &mut Local<T>, epoch: u32| {
         let ours = core::mem::take(&mut local.selected) && local.epoch == epoch;
         if let Some(state) = local.states.index(index as usize).filter(|_| ours) {
-            // SAFETY: This is the `reflect` hook, and the governor only borrows the view.
-            let wakeup = unsafe { Wakeup::new(device, &local.states, state) };
+            // SAFETY: `dev` is this hook's argument, and `device` does not leave it.
+            let device = unsafe { Device::new(dev) };
+            // SAFETY: This is the `reflect` hook on `cpu`, and the governor only borrows the view.
+            let wakeup = unsafe { Wakeup::new(cpu, device, &local.states, state) };
             governor.reflect(&mut local.data, &wakeup);
         }
     };
-    // SAFETY: This is the `reflect` hook of `T`, and the core passes the current CPU's device.
+    // SAFETY: This is the `reflect` hook of `T`, and preemption is off, so `cpu` stays current.
     unsafe { with_local(cpu, learn) };
 }

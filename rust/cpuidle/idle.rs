@@ -20,8 +20,14 @@ use kernel::{
 ///
 /// # Invariants
 ///
-/// The pointer is the one that the core passed to a hook that is still running on this CPU.
-/// The core has just used it, so it is valid even if it was unregistered during the sleep.
+/// The pointer is the one that the core passed to a hook that is still running on this CPU. It is
+/// as valid as the core's own use of it in this iteration of the idle loop, and no more: the device
+/// need not be enabled, or even registered.
+///
+/// In `select` it is both, since disabling a device first waits for an RCU grace period. But that
+/// does not wait for a CPU in an idle state, so one that is slow to wake can overlap the
+/// unregistering. The core then still writes to the device in `cpuidle_enter_state()`. Like the
+/// core, `reflect` relies on the driver to keep the memory until such a CPU is through.
 pub(super) struct Device(*const bindings::cpuidle_device);
 
 impl Device {
@@ -31,12 +37,6 @@ impl Device {
     pub(super) unsafe fn new(dev: *const bindings::cpuidle_device) -> Self {
         // INVARIANT: By the safety requirement.
         Self(dev)
-    }
-
-    pub(super) fn cpu(&self) -> CpuId {
-        // SAFETY: The device is valid by the invariant. The core has used `cpu` to index per-CPU
-        // data, so it is a possible CPU.
-        unsafe { CpuId::from_u32_unchecked((*self.0).cpu) }
     }
 
     fn is_disabled(&self, index: StateIndex) -> bool {
@@ -81,17 +81,20 @@ pub(crate) struct SleepLength {
 ///
 /// # Invariants
 ///
-/// It exists only inside the `select` hook: in the idle loop, with interrupts off.
+/// It exists only inside the `select` hook: in the idle loop of `cpu`, with interrupts off.
 pub(crate) struct Idle<'a> {
+    pub(super) cpu: CpuId,
     pub(super) device: Device,
     pub(super) states: &'a States,
 }
 
 impl Idle<'_> {
+    /// The CPU, which is the current one.
     pub(crate) fn cpu(&self) -> CpuId {
-        self.device.cpu()
+        self.cpu
     }
 
+    /// Its driver's states.
     pub(crate) fn states(&self) -> &States {
         self.states
     }
@@ -115,9 +118,9 @@ impl Idle<'_> {
 
     /// The longest exit latency that PM QoS allows on this CPU.
     pub(crate) fn latency_limit_ns(&self) -> u64 {
-        // SAFETY: The CPU has a cpuidle device, whose sysfs parent is the CPU device that the
-        // function reads.
-        let limit_ns = unsafe { bindings::cpuidle_governor_latency_req(self.cpu().as_u32()) };
+        // SAFETY: The function reads the CPU's `struct device`. `cpuidle_add_sysfs()` refuses a
+        // CPU without one, and this CPU's cpuidle device is registered throughout `select`.
+        let limit_ns = unsafe { bindings::cpuidle_governor_latency_req(self.cpu.as_u32()) };
         limit_ns.try_into().unwrap_or(0)
     }
 
@@ -127,6 +130,7 @@ impl Idle<'_> {
         unsafe { bindings::local_clock() }
     }
 
+    /// Whether the tick is stopped already.
     pub(crate) fn tick_stopped(&self) -> bool {
         // SAFETY: It reads per-CPU data, and interrupts are off by the invariant.
         unsafe { bindings::tick_nohz_tick_stopped() }
@@ -149,8 +153,9 @@ impl Idle<'_> {
 ///
 /// # Invariants
 ///
-/// It exists only inside the `reflect` hook: in the idle loop, with preemption off.
+/// It exists only inside the `reflect` hook: in the idle loop of `cpu`, with preemption off.
 pub(crate) struct Wakeup<'a> {
+    cpu: CpuId,
     device: Device,
     states: &'a States,
     state: StateIndex,
@@ -160,22 +165,30 @@ pub(crate) struct Wakeup<'a> {
 impl<'a> Wakeup<'a> {
     /// # Safety
     ///
-    /// The caller must be the `reflect` hook, and drop the result before it returns.
-    pub(super) unsafe fn new(device: Device, states: &'a States, state: StateIndex) -> Self {
+    /// The caller must be the `reflect` hook on `cpu`, and drop the result before it returns.
+    pub(super) unsafe fn new(
+        cpu: CpuId,
+        device: Device,
+        states: &'a States,
+        state: StateIndex,
+    ) -> Self {
         // INVARIANT: By the safety requirement.
         Self {
+            cpu,
             device,
             states,
             state,
-            // SAFETY: It reads and clears per-CPU data, and preemption is off in the hook.
+            // SAFETY: It reads and clears this CPU's flag, and preemption is off in the hook.
             got_tick: unsafe { bindings::tick_nohz_idle_got_tick() },
         }
     }
 
+    /// The CPU, which is the current one.
     pub(crate) fn cpu(&self) -> CpuId {
-        self.device.cpu()
+        self.cpu
     }
 
+    /// Its driver's states.
     pub(crate) fn states(&self) -> &States {
         self.states
     }
@@ -192,7 +205,7 @@ impl<'a> Wakeup<'a> {
 
     /// The time spent in the state, its exit latency included.
     pub(crate) fn residency_ns(&self) -> u64 {
-        // SAFETY: The device is valid. This CPU wrote the field just before the hook, but
+        // SAFETY: The device is valid by its invariant. This CPU has just written the field, but
         // registering the device anew clears it from another, so the read is volatile.
         let residency_ns =
             unsafe { (&raw const (*self.device.0).last_residency_ns).read_volatile() };

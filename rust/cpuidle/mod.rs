@@ -14,6 +14,7 @@ mod hooks;
 mod idle;
 mod registration;
 mod states;
+mod storage;
 
 pub(crate) use idle::{
     Choice,
@@ -21,16 +22,14 @@ pub(crate) use idle::{
     SleepLength,
     Wakeup, //
 };
-pub(crate) use registration::{
-    Anchor,
-    Registration, //
-};
+pub(crate) use registration::Registration;
 pub(crate) use states::{
     State,
     StateIndex,
     States,
     MAX_STATES, //
 };
+pub(crate) use storage::Anchor;
 
 use kernel::{
     bindings,
@@ -46,6 +45,56 @@ pub(crate) const TICK_NS: u64 = bindings::TICK_NSEC as u64;
 /// [`reset`], [`select`] and [`reflect`] run in the idle loop of the CPU that they are about,
 /// with preemption off. The task is the idle task, or one that injects idle time. They must not
 /// sleep, allocate or panic.
+///
+/// # Examples
+///
+/// A governor that expects each sleep to be as long as the last, unless a timer comes first:
+///
+/// ```
+/// use kernel::{
+///     cpuidle::{Anchor, Choice, Governor, Idle, Registration, StateIndex, Wakeup, TICK_NS},
+///     sync::Arc,
+/// };
+///
+/// struct Repeat;
+///
+/// static ANCHOR: Anchor<Repeat> = Anchor::new();
+///
+/// impl Governor for Repeat {
+///     const NAME: &'static CStr = c"repeat";
+///     const ANCHOR: &'static Anchor<Self> = &ANCHOR;
+///
+///     type PerCpu = u64;
+///     const INITIAL: u64 = u64::MAX;
+///
+///     fn select(&self, last_ns: &mut u64, idle: &Idle<'_>) -> Choice {
+///         let expected_ns = idle.sleep_length().timer_ns.min(*last_ns);
+///         let limit_ns = idle.latency_limit_ns();
+///         let mut enabled = idle.states().iter().filter(|&(i, _)| !idle.is_disabled(i));
+///         let shallowest = enabled.next();
+///         let deepest = enabled
+///             .filter(|(_, state)| state.target_residency_ns <= expected_ns)
+///             .filter(|(_, state)| state.exit_latency_ns <= limit_ns)
+///             .last();
+///         Choice {
+///             state: deepest.or(shallowest).map_or(StateIndex::SHALLOWEST, |(i, _)| i),
+///             stop_tick: expected_ns >= TICK_NS,
+///         }
+///     }
+///
+///     fn reflect(&self, last_ns: &mut u64, wakeup: &Wakeup<'_>) {
+///         // A sleep that the tick or a poll time-out cut short would have gone on.
+///         let cut_short = wakeup.by_tick() || wakeup.poll_timed_out();
+///         *last_ns = if cut_short { u64::MAX } else { wakeup.residency_ns() };
+///     }
+/// }
+///
+/// // "repeat" is in `available_governors` for as long as the registration lives.
+/// let governor = Arc::new(Repeat, GFP_KERNEL)?;
+/// let _registration = Registration::new(governor.clone())?;
+/// assert_eq!(Registration::new(governor).err(), Some(EEXIST));
+/// # Ok::<(), Error>(())
+/// ```
 ///
 /// [`reset`]: Governor::reset
 /// [`select`]: Governor::select
@@ -81,6 +130,6 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
     /// Learns how the latest choice turned out. Interrupts are on.
     ///
     /// It is called at most once for each [`Governor::select`], and not at all if the CPU never
-    /// entered a state, or if the governor lost charge of it meanwhile.
+    /// entered a state, or if the governor lost charge of it before it woke.
     fn reflect(&self, _data: &mut Self::PerCpu, _wakeup: &Wakeup<'_>) {}
 }

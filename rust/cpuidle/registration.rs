@@ -1,115 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The lifetime of a governor, and of its per-CPU storage.
+//! The lifetime of a governor.
 
 use super::{
     hooks,
-    Governor,
-    States, //
+    storage::Registered,
+    Governor, //
 };
-use core::{
-    cell::UnsafeCell,
-    ptr::{
-        self,
-        NonNull, //
-    },
-    sync::atomic::{
-        AtomicPtr,
-        AtomicU32,
-        Ordering, //
-    },
-};
+use core::ptr::NonNull;
 use kernel::{
     bindings,
-    cpu::{
-        self,
-        CpuId, //
-    },
     error::to_result,
     prelude::*,
-    sync::Arc,
-    types::Opaque, //
+    sync::Arc, //
 };
-
-/// One CPU's storage, in cache lines of its own.
-#[repr(C, align(128))]
-pub(super) struct Slot<T: Governor> {
-    /// Counts the calls of `enable` and `disable`. It is all that other CPUs touch.
-    pub(super) epoch: AtomicU32,
-    pub(super) local: UnsafeCell<Local<T>>,
-}
-
-/// What only the `select` and `reflect` hooks of the slot's own CPU touch.
-pub(super) struct Local<T: Governor> {
-    /// The epoch in which `states` was copied and `data` was reset.
-    pub(super) epoch: u32,
-    /// Whether a `select` is waiting for its `reflect`.
-    pub(super) selected: bool,
-    pub(super) states: States,
-    pub(super) data: T::PerCpu,
-}
-
-impl<T: Governor> Slot<T> {
-    fn new() -> Result<KVBox<Self>> {
-        // The optimiser copies a constant straight into the allocation, not through the stack.
-        let slot = KVBox::new_uninit(GFP_KERNEL)?.write(
-            const {
-                Self {
-                    epoch: AtomicU32::new(1),
-                    local: UnsafeCell::new(Local {
-                        epoch: 0,
-                        selected: false,
-                        states: States::NONE,
-                        data: T::INITIAL,
-                    }),
-                }
-            },
-        );
-        Ok(slot)
-    }
-}
-
-/// Everything that the hooks reach.
-pub(super) struct Registered<T: Governor> {
-    raw: Opaque<bindings::cpuidle_governor>,
-    pub(super) governor: Arc<T>,
-    slots: KVVec<KVBox<Slot<T>>>,
-}
-
-impl<T: Governor> Registered<T> {
-    /// Every possible CPU has a slot.
-    pub(super) fn slot(&self, cpu: CpuId) -> Option<&Slot<T>> {
-        self.slots.get(cpu.as_u32() as usize).map(|slot| &**slot)
-    }
-
-    /// Makes `cpu` ignore `reflect` until its next `select`, which starts afresh.
-    pub(super) fn bump_epoch(&self, cpu: CpuId) {
-        if let Some(slot) = self.slot(cpu) {
-            slot.epoch.fetch_add(1, Ordering::Release);
-        }
-    }
-}
-
-/// Where the hooks of a governor of type `T` find its registration.
-///
-/// # Invariants
-///
-/// While the core can call those hooks, this points to the live [`Registered`] that holds them.
-pub(crate) struct Anchor<T: Governor>(AtomicPtr<Registered<T>>);
-
-impl<T: Governor> Anchor<T> {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
-    }
-
-    /// # Safety
-    ///
-    /// The caller must be a hook of `T`, and not use the result after it returns.
-    pub(super) unsafe fn get<'a>(&self) -> Option<&'a Registered<T>> {
-        // SAFETY: By the invariant the pointer is live until the hook returns.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
-    }
-}
 
 /// A registered governor. Dropping it moves the CPUs to another one, and sleeps.
 ///
@@ -133,31 +37,20 @@ impl<T: Governor> Registration<T> {
     ///
     /// Fails with `ENODEV` if cpuidle is off, and with `EEXIST` if the name is taken.
     pub(crate) fn new(governor: Arc<T>) -> Result<Self> {
-        let cpus = cpu::nr_cpu_ids() as usize;
-        let mut slots = KVVec::with_capacity(cpus, GFP_KERNEL)?;
-        for _ in 0..cpus {
-            slots.push(Slot::new()?, GFP_KERNEL)?;
-        }
-        let registered = Registered {
-            raw: Opaque::new(hooks::c_governor::<T>()),
-            governor,
-            slots,
-        };
+        let registered = Registered::new(hooks::c_governor::<T>(), governor)?;
         let registered = NonNull::from(KBox::leak(KBox::new(registered, GFP_KERNEL)?));
+        let ours = registered.as_ptr();
 
         // The hooks may run before registration returns, so the anchor is set first.
-        let (free, ours) = (ptr::null_mut(), registered.as_ptr());
-        let result =
-            match (T::ANCHOR.0).compare_exchange(free, ours, Ordering::AcqRel, Ordering::Acquire) {
-                Ok(_) => {
-                    // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
-                    to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
-                        .inspect_err(|_| T::ANCHOR.0.store(free, Ordering::Release))
-                }
-                Err(_) => Err(EEXIST),
-            };
+        // SAFETY: `ours` is live, and is only freed after the anchor has been cleared.
+        let result = unsafe { T::ANCHOR.set(ours) }.and_then(|()| {
+            // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
+            to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
+                // SAFETY: The core refused the governor, so it has called none of its hooks.
+                .inspect_err(|_| unsafe { T::ANCHOR.clear() })
+        });
         if let Err(error) = result {
-            // SAFETY: `ours` is the leaked box. The core did not take it, so no hook has seen it.
+            // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it.
             drop(unsafe { KBox::from_raw(ours) });
             return Err(error);
         }
@@ -171,9 +64,10 @@ impl<T: Governor> Drop for Registration<T> {
         let ours = self.0.as_ptr();
         // SAFETY: By the invariant `ours` is live and its `raw` is registered.
         unsafe { bindings::cpuidle_unregister_governor((*ours).raw.get()) };
-        T::ANCHOR.0.store(ptr::null_mut(), Ordering::Release);
-        // SAFETY: `ours` is the leaked box. Unregistering has waited for the hooks that were
-        // running, and no more will be called.
+        // SAFETY: Unregistering has waited for the hooks that were running, and no more will be
+        // called.
+        unsafe { T::ANCHOR.clear() };
+        // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it any more.
         drop(unsafe { KBox::from_raw(ours) });
     }
 }

@@ -19,6 +19,7 @@ impl StateIndex {
     /// State 0, which the core uses when nothing else will do.
     pub(crate) const SHALLOWEST: Self = Self(0);
 
+    /// The position, counted from the shallowest state.
     pub(crate) fn get(self) -> usize {
         self.0.into()
     }
@@ -83,6 +84,7 @@ impl States {
         table
     }
 
+    /// How many states there are.
     pub(crate) fn len(&self) -> usize {
         self.count
     }
@@ -93,10 +95,12 @@ impl States {
         (position < self.count).then_some(StateIndex(position as u8))
     }
 
+    /// The state at `index`, unless that came from a longer table.
     pub(crate) fn get(&self, index: StateIndex) -> Option<&State> {
         self.states.get(..self.count)?.get(index.get())
     }
 
+    /// Each state with its index, from shallow to deep.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
         // INVARIANT: The array has `MAX_STATES` elements.
         (self.states.iter().take(self.count).enumerate())
