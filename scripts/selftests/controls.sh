@@ -14,7 +14,7 @@ tuned() {
 	with "$file" "$@"
 }
 
-# The weight only matters when the forecast is unsure, so these sleeps straddle the residency.
+# The weight only matters when the idle duration is uncertain, so these sleeps straddle the residency.
 unsure() {
 	wakeups --interval $((DEEP_RESIDENCY_US * 2)) --distribution exponential --count 600
 }

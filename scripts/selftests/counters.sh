@@ -132,21 +132,21 @@ histogram_adds_up() {
 		holds "$(RMENU=$TMP total histogram count 1) == $(RMENU=$TMP total cpus periods 1)"
 }
 
-# predicts INTERVAL COMPARISON: the forecast, read from CPU 0 while the wake-ups go on.
+# predicts INTERVAL COMPARISON: the prediction, read from CPU 0 while the wake-ups go on.
 predicts() {
 	rmenuctl wakeup --mode timer --wakee 1 --interval "$1" --count 1000000 >/dev/null 2>&1 &
-	eventually forecast_is "$2"
+	eventually prediction_is "$2"
 	status=$?
 	kill $! && wait
-	cat "$TMP/forecast"
+	cat "$TMP/prediction"
 	return "$status"
 }
 
-forecast_is() {
+prediction_is() {
 	[ "$(total cpus periods 1)" -ge "$WAKEUPS" ] &&
 		taskset -c 0 awk "\$1 == 1 { all += \$3; if (\$2 $1 $DEEP_RESIDENCY_US * 1000) side += \$3 }
 			END { print side + 0, \"of\", all; exit !(side >= 900 && all >= 990 && all <= 1010) }" \
-			"$RMENU/predictor" >"$TMP/forecast"
+			"$RMENU/predictor" >"$TMP/prediction"
 }
 
 begin_measuring 18
