@@ -39,13 +39,19 @@ impl Device {
         Self(dev)
     }
 
-    fn is_disabled(&self, index: StateIndex) -> bool {
+    /// The result is valid for as long as `self`.
+    fn usage(&self, index: StateIndex) -> *const bindings::cpuidle_state_usage {
         // SAFETY: The device is valid by the invariant, and a `StateIndex` is within the array.
-        // sysfs may be writing the word, so the read is volatile, which is `READ_ONCE()`.
         unsafe {
             let all = (&raw const (*self.0).states_usage).cast::<bindings::cpuidle_state_usage>();
-            (&raw const (*all.add(index.get())).disable).read_volatile() != 0
+            all.add(index.get())
         }
+    }
+
+    fn is_disabled(&self, index: StateIndex) -> bool {
+        // SAFETY: `usage` gives a valid pointer. sysfs may be writing the word, so the read is
+        // volatile, which is `READ_ONCE()`.
+        unsafe { (&raw const (*self.usage(index)).disable).read_volatile() != 0 }
     }
 
     fn poll_time_limit(&self) -> bool {
@@ -116,6 +122,16 @@ impl Idle<'_> {
         bits
     }
 
+    /// How often the driver has refused to enter a state on this CPU, as in sysfs.
+    ///
+    /// If a `select` had no `reflect`, a rise tells a rejection from a task that woke first. The
+    /// count only restarts with the device, and so before a [`reset`](super::Governor::reset).
+    pub(crate) fn rejected(&self, index: StateIndex) -> u64 {
+        // SAFETY: `usage` gives a valid pointer. The device is registered throughout `select`, so
+        // only this CPU's idle loop writes the count.
+        unsafe { (*self.device.usage(index)).rejected }
+    }
+
     /// The longest exit latency that PM QoS allows on this CPU.
     pub(crate) fn latency_limit_ns(&self) -> u64 {
         // SAFETY: The function reads the CPU's `struct device`. `cpuidle_add_sysfs()` refuses a
@@ -146,6 +162,16 @@ impl Idle<'_> {
             timer_ns: timer_ns.try_into().unwrap_or(0),
             next_event_ns: next_event_ns.try_into().unwrap_or(0),
         }
+    }
+
+    /// Has one tick come within `ns`, although the tick is stopped or is about to be.
+    ///
+    /// It does nothing unless it follows [`Idle::sleep_length`] in the same `select`, and it holds
+    /// for this choice alone. A tick that keeps running is left as it is.
+    pub(crate) fn limit_sleep_length(&self, ns: u32) {
+        // SAFETY: It changes per-CPU data, and by the invariant this is `select`, with interrupts
+        // off. Any value is valid.
+        unsafe { bindings::tick_nohz_limit_sleep_length(ns) }
     }
 }
 

@@ -59,7 +59,7 @@ fails_each() {
 # BusyBox's insmod tries again after a failure, so its status would not show these.
 init_gave_enomem() {
 	grep initcall_finish: "$TRACING"/trace | grep -v 'ret=0$' >"$TMP/failures"
-	holds "$(grep -c 'ret=-12$' "$TMP/failures") * $STEP >= 20" &&
+	holds "$(grep -c 'ret=-12$' "$TMP/failures") * $STEP >= 30" &&
 		fails grep -v 'ret=-12$' "$TMP/failures"
 }
 
