@@ -117,7 +117,8 @@ impl cpuidle::Governor for Rmenu {
             };
         }
         // Counts from another driver's states would mean nothing under these.
-        if let Some(counters) = self.counters(cpu).filter(|_| table != data.table) {
+        let is_another = data.state_count != 0 && table != data.table;
+        if let Some(counters) = self.counters(cpu).filter(|_| is_another) {
             counters.reset();
         }
         (data.table, data.state_count) = (table, states.len());

@@ -52,15 +52,18 @@ pub(super) const STATE_COLUMNS: [&str; 7] = [
 ];
 
 /// The columns of `cpus` after `cpu`. They are only ever appended to.
-pub(super) const CPU_COLUMNS: [&str; 4] = ["periods", "timer_queries", "tick_stops", "boosts"];
+pub(super) const CPU_COLUMNS: [&str; 5] =
+    ["periods", "timer_queries", "tick_stops", "boosts", "resets"];
 
 /// What debugfs shows of one CPU.
 #[repr(align(128))]
 pub struct Counters {
     pub(super) by_state: [[Counter; STATE_COLUMNS.len()]; MAX_STATES],
-    pub(super) overall: [Counter; CPU_COLUMNS.len()],
+    pub(super) overall: [Counter; 4],
     /// Whole periods, by predicted bin and then by observed bin.
     pub(super) histogram: [[Counter; BINS]; BINS],
+    /// How often any of those has restarted. It has many writers.
+    resets: AtomicU32,
     state_count: AtomicUsize,
     edges_ns: [AtomicU32; EDGES],
     forecast: [AtomicU64; 2],
@@ -81,6 +84,7 @@ impl Counters {
             by_state: [const { zeros() }; MAX_STATES],
             overall: zeros(),
             histogram: [const { zeros() }; BINS],
+            resets: AtomicU32::new(0),
             state_count: AtomicUsize::new(0),
             edges_ns: [const { AtomicU32::new(0) }; EDGES],
             forecast: [const { AtomicU64::new(0) }; 2],
@@ -92,13 +96,15 @@ impl Counters {
         self.state_count.store(count, Relaxed);
     }
 
-    pub(super) fn state_count(&self) -> usize {
+    /// How many rows that is: 0 until the CPU has been under the governor.
+    pub fn state_count(&self) -> usize {
         self.state_count.load(Relaxed)
     }
 
     /// Sets the bins of the histogram, and empties it if they have moved.
     pub fn set_bins(&self, bins: &Bins) {
         if self.bins() != Some(*bins) {
+            self.resets.fetch_add(self.bins().is_some().into(), Relaxed);
             for (slot, edge_ns) in self.edges_ns.iter().zip(bins.0) {
                 slot.store(edge_ns, Relaxed);
             }
@@ -121,12 +127,17 @@ impl Counters {
 
     /// Starts every count from 0 again.
     pub fn reset(&self) {
+        self.resets.fetch_add(1, Relaxed);
         let tables = self
             .by_state
             .iter()
             .flatten()
             .chain(self.histogram.iter().flatten());
         tables.chain(&self.overall).for_each(Counter::reset);
+    }
+
+    pub(super) fn resets(&self) -> u32 {
+        self.resets.load(Relaxed)
     }
 
     /// Counts a `select`.

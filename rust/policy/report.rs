@@ -63,11 +63,13 @@ impl Report {
                 for (state, row) in rows.enumerate() {
                     write!(out, "{cpu} {state}")?;
                     write_counts(out, row)?;
+                    writeln!(out)?;
                 }
             }
             (Self::Cpus, _) => {
                 write!(out, "{cpu}")?;
                 write_counts(out, &counters.overall)?;
+                writeln!(out, " {}", counters.resets())?;
             }
             (Self::Histogram, Some(bins)) => {
                 for (predicted, row) in counters.histogram.iter().enumerate() {
@@ -94,6 +96,5 @@ impl Report {
 
 fn write_counts(out: &mut dyn Write, row: &[Counter]) -> Result {
     row.iter()
-        .try_for_each(|counter| write!(out, " {}", counter.get()))?;
-    writeln!(out)
+        .try_for_each(|counter| write!(out, " {}", counter.get()))
 }

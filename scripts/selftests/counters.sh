@@ -85,6 +85,12 @@ is_blank() {
 		"$RMENU/stats") $(total cpus periods 1) $(total histogram count 1)" "0 0 0"
 }
 
+counts_resets() {
+	use_rmenu && varied && is "$(total cpus resets)" 0 && afresh afresh varied &&
+		is "$(total cpus resets 0) $(total cpus resets 1)" "2 2" &&
+		with "$RMENU/state${DEEP}_residency_us" "$LONG_US" varied && holds "$(total cpus resets 1) > 2"
+}
+
 counts_forced_misses() {
 	afresh too_shallow && holds "$(total stats latency_limited 1 0) >= 0.9 * $(figure below)" &&
 		holds "$(figure below) >= 20" && afresh varied && is "$(total stats latency_limited 1)" 0
@@ -149,7 +155,7 @@ prediction_is() {
 			"$RMENU/predictor" >"$TMP/prediction"
 }
 
-begin_measuring 18
+begin_measuring 19
 check "stats has a row for each CPU and state" has_a_row_for_each_state
 check "stats rises as sysfs does, under varied pipe wake-ups" agrees 1 usage varied
 check "stats rises as sysfs does, on the waker's CPU" agrees 0 usage varied
@@ -159,6 +165,7 @@ check "stats rises as sysfs does, when too shallow" agrees 1 below too_shallow
 check "stats rises as sysfs does, with a state disabled" \
 	with "$STATES/state0/disable" 1 agrees 1 usage varied
 check "reset empties every table" resets
+check "cpus counts each reset, and each override that empties the histogram" counts_resets
 check "latency_limited counts the misses that a limit forced, and no others" counts_forced_misses
 check "poll_timeout counts polls that gave up" counts_poll_timeouts
 check "tick counts the misses that a tick ended" counts_tick_misses
