@@ -37,6 +37,8 @@ pub(crate) struct Controls {
     /// Changes after every write. It is all that an idle CPU reads until then, on every entry,
     /// so it is `core`'s atomic: a load of the kernel crate's is a call to a C helper.
     generation: AtomicU32,
+    /// Whether there has been a warning about each value.
+    warned: [Atomic<u32>; Param::COUNT],
     /// Keeps two writes of `latency_weight` from leaving some CPUs with one and some the other.
     writer: Pin<KBox<Mutex<()>>>,
 }
@@ -47,6 +49,7 @@ impl Controls {
             values: [const { Atomic::new(0) }; Param::COUNT],
             weights: KVVec::with_capacity(cpus, GFP_KERNEL)?,
             generation: AtomicU32::new(0),
+            warned: [const { Atomic::new(0) }; Param::COUNT],
             writer: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
         };
         for _ in 0..cpus {
@@ -80,6 +83,20 @@ impl Controls {
         }
         self.generation.fetch_add(1, Ordering::Release);
         Ok(())
+    }
+
+    /// Warns, once for each, of overrides for states that `cpu` lacks. They are not refused: another
+    /// CPU, or a later driver, may have the state.
+    pub(crate) fn check_overrides(&self, cpu: usize, state_count: usize) {
+        for (param, warned) in Param::all().zip(&self.warned) {
+            let (Param::LatencyUs(state) | Param::ResidencyUs(state)) = param else {
+                continue;
+            };
+            let is_unused = usize::from(state) >= state_count && self.get(param, None) != 0;
+            if is_unused && warned.xchg(1, Relaxed) == 0 {
+                pr_warn!("{param} has no effect on CPU {cpu}, which has no state {state}\n");
+            }
+        }
     }
 
     /// Whether there has been a write since [`Controls::snapshot`] gave `generation`.

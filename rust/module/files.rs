@@ -87,7 +87,13 @@ impl Reader for File {
             }
             Kind::Param(param, cpu) => {
                 let value = core::str::from_utf8(text.trim_ascii())?.parse();
-                (self.rmenu.controls).set(param, cpu, value.map_err(|_| EINVAL)?)
+                let controls = &self.rmenu.controls;
+                controls.set(param, cpu, value.map_err(|_| EINVAL)?)?;
+                let state_counts = self.rmenu.counters.iter().map(Counters::state_count);
+                for (cpu, count) in state_counts.enumerate().filter(|&(_, count)| count != 0) {
+                    controls.check_overrides(cpu, count);
+                }
+                Ok(())
             }
         }
     }

@@ -105,6 +105,7 @@ impl cpuidle::Governor for Rmenu {
         if let Some(counters) = self.counters(cpu) {
             counters.set_state_count(states.len());
         }
+        (self.controls).check_overrides(cpu.as_u32() as usize, states.len());
     }
 
     fn reset(&self, cpu: CpuId, data: &mut PerCpu, states: &States) {

@@ -70,6 +70,20 @@ takes_the_last_value() {
 	rmmod rmenu && is "$values" "16 1"
 }
 
+# warnings NAME: how many of them the kernel's log has since the mark.
+warnings() {
+	dmesg | awk -v mark="$mark" -v text="rmenu: $1 has no effect" '
+		index($0, mark) { n = 0 } index($0, text) { n++ } END { print n + 0 }'
+}
+
+warns_of_missing_states() {
+	mark="rmenu selftest $$"
+	echo "$mark" >/dev/kmsg && use_rmenu state9_latency_us=5 state1_latency_us=5 || return
+	echo 7 >"$RMENU/state9_residency_us" && echo 8 >"$RMENU/state9_residency_us" &&
+		value=$(cat "$RMENU/state9_residency_us") && rmmod rmenu && is "$value" 8 &&
+		is "$(warnings state9_latency_us) $(warnings state9_residency_us) $(warnings state1_latency_us)" "1 1 0"
+}
+
 # BusyBox and kmod word EINVAL differently.
 refuses_parameters() {
 	for parameter; do
@@ -82,7 +96,7 @@ sample_runs() {
 	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply 1
 }
 
-begin 16
+begin 17
 on_exit "unload timer_governor"
 # The governor that the kernel falls back to need not be the one that the user had chosen.
 use_rmenu && unload rmenu
@@ -100,6 +114,7 @@ check "rmmod is refused while a file is open, and works after" stays_while_open
 check "the statistics have a mode that lockdown lets be read" tables_suit_lockdown
 check "parameters reach debugfs, up to their limits" takes_parameters
 check "of a parameter given twice, the last value counts" takes_the_last_value
+check "an override for a missing state is taken, with one warning" warns_of_missing_states
 check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \
 	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001
 check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1 \
