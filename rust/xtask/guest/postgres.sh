@@ -11,7 +11,7 @@ as_postgres() {
 	su postgres -c "PATH=$PATH $1" >&2
 }
 
-# start_postgres CPU: the server and all that it forks stay on that CPU.
+# start_postgres CPUS: the server and all that it forks stay on those.
 start_postgres() {
 	as_postgres "taskset -c $1 pg_ctl --silent --log /tmp/postgres.log --timeout 600 start" ||
 		{ cat /tmp/postgres.log >&2 && false; }

@@ -4,7 +4,7 @@
 # Runs a program five times under each governor, and prints one line of JSON.
 
 set -e
-program=$1 table=$2 governors=$3
+program=$1 table=$2 governors=$3 clients=1
 
 # measure OPERATIONS STAT-OPTION... -- COMMAND...
 measure() {
@@ -12,19 +12,31 @@ measure() {
 	shift
 	stat=$(rmenuctl stat --json --governors "$governors" --repeat 5 "$@" 2>/tmp/log) ||
 		{ cat /tmp/log >&2 && false; }
-	printf '{"program":"%s","table":"%s","operations":%s,"stat":%s}\n' \
-		"$program" "$table" "$operations" "$stat"
+	printf '{"program":"%s","table":"%s","operations":%s,"clients":%s,"stat":%s}\n' \
+		"$program" "$table" "$operations" "$clients" "$stat"
 }
 
-pgbench_select() {
+# select_only CLIENT-CPUS SERVER-CPUS
+select_only() {
 	count=1000
 	# shellcheck source=rust/xtask/guest/postgres.sh
 	. /guest/postgres.sh
 	restore_database
-	start_postgres 1
-	set -- taskset -c 0 pgbench --select-only --no-vacuum --random-seed 1 --transactions $count
+	start_postgres "$2"
+	set -- taskset -c "$1" pgbench --select-only --no-vacuum --random-seed 1 \
+		--client $clients --jobs $clients --transactions $((count / clients))
 	"$@" >/dev/null 2>&1 # fills the server's buffers
 	measure $count --metric 'per_second=tps = ([0-9.]+)' -- "$@"
+}
+
+pgbench_select() {
+	select_only 0 1
+}
+
+# The scheduler places the clients and the servers, as on a real machine.
+pgbench_clients() {
+	clients=4
+	select_only 0-3 0-3
 }
 
 # CPU 0 plays the disk, so only the writer's CPU is counted.

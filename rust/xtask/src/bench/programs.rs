@@ -10,7 +10,11 @@ use super::scorecard::{print_table, Scorecard};
 use crate::{guest::Guest, host};
 
 /// The functions of `guest/programs.sh`.
-pub const PROGRAMS: &[&str] = &["pgbench_select", "sync_writes", "ping_pong"];
+pub const PROGRAMS: &[&str] = &["pgbench_select", "sync_writes", "ping_pong", MANY_CLIENTS];
+
+/// It has no target: its four vCPUs share one clock, so each is charged for the others' work.
+const MANY_CLIENTS: &str = "pgbench_clients";
+const MANY_CLIENTS_GOVERNORS: &str = "menu,teo,rmenu,rmenu:polling_bias=1";
 
 const GOVERNORS: &str = "menu,teo,rmenu,rmenu:polling_bias=1,rmenu:latency_weight=0,\
     rmenu:latency_weight=2000,rmenu:latency_multiplier=10,rmenu:io_boost=1";
@@ -21,11 +25,12 @@ const TABLES: [(&str, &str); 2] = [
     ("spr", "state3_residency_us=2900"),
 ];
 
+/// Beyond the spread, which has a target of its own lest it hide a loss.
 const MAX_SLOWDOWN_PERCENT: f64 = 1.0;
 const MAX_SPREAD_PERCENT: f64 = 2.0;
 
 const LEGEND: &str = "
-Each program has one operation in flight, so its mean latency is the inverse of its
+Each client has one operation in flight, so the mean latency follows from the
 throughput. \"vs best\" is against the faster of menu and teo, and \"spread\" is the range of
 the runs over their mean. Above and below are of the entries to a state, and
 \"polling\" and \"deepest\" are the shares of the time spent in those states.";
@@ -36,6 +41,7 @@ struct Benchmark {
     table: String,
     /// In each run.
     operations: f64,
+    clients: f64,
     stat: Report<Runs>,
 }
 
@@ -89,14 +95,14 @@ impl Runs {
         mean(states.map(|state| state.residency_percent)).unwrap_or(f64::NAN)
     }
 
-    fn row(&self, operations: f64, best_per_second: f64) -> Vec<String> {
-        let per_second = self.per_second(operations);
+    fn row(&self, benchmark: &Benchmark, best_per_second: f64) -> Vec<String> {
+        let per_second = self.per_second(benchmark.operations);
         vec![
             self.governor.clone(),
             format!("{per_second:.0}"),
             format!("{:+.1}", 100.0 * (per_second / best_per_second - 1.0)),
             format!("{:.1}", self.spread_percent()),
-            format!("{:.1}", 1e6 / per_second),
+            format!("{:.1}", 1e6 * benchmark.clients / per_second),
             format!("{:.1}", self.above_percent.mean),
             format!("{:.1}", self.below_percent.mean),
             format!("{:.1}", self.residency_percent(<[_]>::first)),
@@ -109,11 +115,21 @@ impl Benchmark {
     fn report(&self, card: &mut Scorecard) -> Result<()> {
         let name = format!("{} on {}", self.program, self.table);
         let results = &self.stat.results;
-        let [menu, teo, rmenu] = each_governor(|governor| {
-            let runs = results.iter().find(|runs| runs.governor == governor)?;
-            Some(runs.per_second(self.operations))
-        })?;
-        let best = menu.max(teo);
+        let of_each = |figure: &dyn Fn(&Runs) -> f64| {
+            each_governor(|name| {
+                results
+                    .iter()
+                    .find(|runs| runs.governor == name)
+                    .map(figure)
+            })
+        };
+        let [menu, teo, rmenu] = of_each(&|runs| runs.per_second(self.operations))?;
+        let [menu_spread, teo_spread, rmenu_spread] = of_each(&Runs::spread_percent)?;
+        let (best, best_spread) = if menu > teo {
+            (menu, menu_spread)
+        } else {
+            (teo, teo_spread)
+        };
         print_table(
             &format!(
                 "{name}, {} operations a run, in the emulated x86 guest",
@@ -131,16 +147,16 @@ impl Benchmark {
                 "polling\n%",
                 "deepest\n%",
             ],
-            results
-                .iter()
-                .map(|runs| runs.row(self.operations, best))
-                .collect(),
+            results.iter().map(|runs| runs.row(self, best)).collect(),
         );
+        if self.program == MANY_CLIENTS {
+            return Ok(());
+        }
         let slowdown = 100.0 * (1.0 - rmenu / best);
         let spread = results.iter().map(Runs::spread_percent).fold(0.0, f64::max);
         card.at_most(
-            format!("{name}: % slower than best"),
-            slowdown,
+            format!("{name}: % slower than best, beyond the spread"),
+            slowdown - rmenu_spread.max(best_spread),
             MAX_SLOWDOWN_PERCENT,
         );
         card.at_most(
@@ -153,17 +169,63 @@ impl Benchmark {
 }
 
 pub fn run(card: &mut Scorecard, programs: &[&str]) -> Result<()> {
-    let mut guest = Guest::x86();
-    for directory in host::set_up(&["postgres_files"])?.lines() {
-        guest = guest.with("--add", directory);
-    }
+    let postgres = host::set_up(&["postgres_files"])?;
     for (table, setting) in TABLES {
-        for program in programs {
-            let script =
-                format!("sh /guest/programs.sh {program} {table} {GOVERNORS},rmenu:{setting}");
-            guest.json::<Benchmark>(&script)?[0].report(card)?;
+        for &program in programs {
+            let (cpus, governors) = match program {
+                MANY_CLIENTS => ("4", MANY_CLIENTS_GOVERNORS.into()),
+                _ => ("2", format!("{GOVERNORS},rmenu:{setting}")),
+            };
+            let guest =
+                (postgres.lines()).fold(Guest::x86(), |guest, dir| guest.with("--add", dir));
+            let script = format!("sh /guest/programs.sh {program} {table} {governors}");
+            guest.with("--cpus", cpus).json::<Benchmark>(&script)?[0].report(card)?;
         }
     }
     println!("{LEGEND}");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The targets missed when teo takes 1 s, menu 2 s, and rmenu from `min` to `max`.
+    fn missed(program: &str, min: f64, max: f64) -> usize {
+        let figure = |min, max| Figure {
+            mean: (min + max) / 2.0,
+            min,
+            max,
+        };
+        let runs = |(governor, min, max): (&str, f64, f64)| Runs {
+            governor: governor.into(),
+            metrics: Metrics { per_second: None },
+            seconds: figure(min, max),
+            above_percent: figure(0.0, 0.0),
+            below_percent: figure(0.0, 0.0),
+            runs: Vec::new(),
+        };
+        let results = [("menu", 1.99, 2.01), ("teo", 1.0, 1.0), ("rmenu", min, max)];
+        let benchmark = Benchmark {
+            program: program.into(),
+            table: "power10".into(),
+            operations: 1000.0,
+            clients: 1.0,
+            stat: Report {
+                results: results.map(runs).into(),
+            },
+        };
+        let mut card = Scorecard::default();
+        benchmark.report(&mut card).unwrap();
+        card.missed()
+    }
+
+    #[test]
+    fn a_program_may_be_one_percent_slower_beyond_its_spread() {
+        assert_eq!(missed("ping_pong", 1.009, 1.009), 0);
+        assert_eq!(missed("ping_pong", 1.015, 1.015), 1);
+        assert_eq!(missed("ping_pong", 1.01, 1.02), 0);
+        assert_eq!(missed("ping_pong", 1.0, 1.1), 1, "too wide a spread");
+        assert_eq!(missed(MANY_CLIENTS, 1.5, 2.0), 0);
+    }
 }
