@@ -14,7 +14,7 @@ run() {
 	wakeups --warmup 200 --governors "$governor" "$@" || return
 	echo "$governor: usage $(figure usage), above $(figure above), below $(figure below)"
 	above=$(figure above_percent) misses="$above + $(figure below_percent)"
-	[ "$(figure usage)" -ge $((WAKEUPS * 3 / 4)) ]
+	[ "$(figure usage)" -ge $((WAKEUPS * 9 / 10)) ]
 }
 
 # above_is COMPARISON GOVERNOR MODE
@@ -22,24 +22,16 @@ above_is() {
 	run "$2" --mode "$3" --interval 50 && holds "$above $1"
 }
 
-# misses_little MODE: in two runs of three. 300 us meets the tick at the same three points for a
-# whole run, and a tick that is due while the CPU goes idle is a miss under any governor.
+# misses_little MODE: 300 us would meet the tick at the same three points for a whole run, and the
+# result would depend on when it began. 301 us meets it everywhere.
 misses_little() {
-	good=0
-	for _ in 1 2 3; do
-		run rmenu --mode "$1" --interval 300 || return
-		! holds "$misses <= 1" || good=$((good + 1))
-		[ "$good" != 2 ] || return 0
-	done
-	false
+	run rmenu --mode "$1" --interval 301 && holds "$misses <= 1"
 }
 
-# is_no_worse RIVALS OPTION...
+# is_no_worse OPTION...
 is_no_worse() {
-	rivals=$1
-	shift
 	run rmenu "$@" && ours=$misses || return
-	for rival in $rivals; do
+	for rival in menu teo; do
 		run "$rival" "$@" && holds "$ours <= $misses" || return
 	done
 }
@@ -56,8 +48,8 @@ check "by pipe at 50 us, over 90% above with the bias" above_is "> 90" rmenu:pol
 check "by pipe at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu pipe
 check "by timer at 50 us, at most 0.2% above with the bias" above_is "<= 0.2" rmenu:polling_bias=1 timer
 check "by timer at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu timer
-check "by pipe at 300 us, at most 1% misses" misses_little pipe
-check "by timer at 300 us, at most 1% misses" misses_little timer
-check "by pipe at 300 us, no more misses than menu or teo" is_no_worse "menu teo" --interval 300
-check "in phases of 50 us and 1 ms, no more misses than menu" is_no_worse menu --phases 50,1000
+check "by pipe at 301 us, at most 1% misses" misses_little pipe
+check "by timer at 301 us, at most 1% misses" misses_little timer
+check "by pipe at 300 us, no more misses than menu or teo" is_no_worse --interval 300
+check "in phases of 50 us and 1 ms, no more misses than menu or teo" is_no_worse --phases 50,1000
 finish
