@@ -113,13 +113,10 @@ impl Idle<'_> {
     /// A bit for each state that is turned off.
     #[inline]
     pub(crate) fn disabled(&self) -> u16 {
-        let mut bits = 0;
-        for (index, _) in self.states.iter() {
-            if self.is_disabled(index) {
-                bits |= 1_u16.wrapping_shl(index.get() as u32);
-            }
-        }
-        bits
+        let indices = (0..self.states.len()).rev();
+        (indices.filter_map(|position| self.states.index(position))).fold(0, |bits, index| {
+            bits << 1 | u16::from(self.is_disabled(index))
+        })
     }
 
     /// How often the driver has refused to enter a state on this CPU, as in sysfs.

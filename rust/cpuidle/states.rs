@@ -86,24 +86,26 @@ impl States {
 
     /// How many states there are.
     pub(crate) fn len(&self) -> usize {
+        // SAFETY: By the invariant. It spares the idle path a check wherever this bounds an array.
+        unsafe { core::hint::assert_unchecked(self.count <= MAX_STATES) };
         self.count
     }
 
     /// Checks a position against this table.
     pub(crate) fn index(&self, position: usize) -> Option<StateIndex> {
-        // INVARIANT: `position < self.count <= MAX_STATES`.
-        (position < self.count).then_some(StateIndex(position as u8))
+        // INVARIANT: `position < self.len() <= MAX_STATES`.
+        (position < self.len()).then_some(StateIndex(position as u8))
     }
 
     /// The state at `index`, unless that came from a longer table.
     pub(crate) fn get(&self, index: StateIndex) -> Option<&State> {
-        self.states.get(..self.count)?.get(index.get())
+        self.states.get(..self.len())?.get(index.get())
     }
 
     /// Each state with its index, from shallow to deep.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
         // INVARIANT: The array has `MAX_STATES` elements.
-        (self.states.iter().take(self.count).enumerate())
+        (self.states.iter().take(self.len()).enumerate())
             .map(|(position, state)| (StateIndex(position as u8), state))
     }
 }
