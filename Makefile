@@ -15,7 +15,7 @@ help:
 	@echo "make run [ARCH=ppc64le|x86_64]  set up, then show the polling bias and its fix in a guest"
 	@echo "make test [ARCH=...]            set up, then lints, host tests and the kselftests"
 	@echo "make lint                       the lints alone"
-	@echo "make bench [PARTS=...]          of: live replay cost instructions kernel programs"
+	@echo "make bench [PARTS=...]          of: live advice replay cost instructions kernel programs"
 	@echo "make torture [ARCH=...]         the long stress test, with the debug kernel"
 	@echo "make docs                       the manual as HTML, in dist/html"
 	@echo "make KDIR=DIR                   rmenu.ko for a kernel that you patched and built"

@@ -100,9 +100,10 @@ cargo_target() {
 
 # host_cargo COMMAND ARGS...: cargo on the whole workspace, with menu and teo built in.
 host_cargo() {
-	local source
+	local source old
 	source=$(source_tree)
-	RMENU_KERNEL_SOURCE=$source CARGO_TARGET_DIR=$(cargo_target) \
+	old=$(old_source_tree)
+	RMENU_KERNEL_SOURCE=$source RMENU_OLD_KERNEL_SOURCE=$old CARGO_TARGET_DIR=$(cargo_target) \
 		cargo "$1" --locked --manifest-path "$ROOT/rust/Cargo.toml" "${@:2}"
 }
 
@@ -116,11 +117,12 @@ build_rmenuctl() {
 
 # build_program ARCH PACKAGE: prints the path of the static binary.
 build_program() {
-	local arch=$1 package=$2 target out std version source
+	local arch=$1 package=$2 target out std version source old
 	local flags=(-Ctarget-feature=+crt-static)
 	target=$(rust_target "$arch")
 	out=$(cargo_target)
 	source=$(source_tree)
+	old=$(old_source_tree)
 	if [ "$arch" = ppc64le ]; then
 		install_packages gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
 		version=$(dpkg-query -Wf '${Version}' rustc-web)
@@ -129,7 +131,7 @@ build_program() {
 		flags+=("--sysroot=$std/usr" -Clinker=powerpc64le-linux-gnu-gcc)
 	fi
 	CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") RMENU_KERNEL_SOURCE=$source \
-		quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
+		RMENU_OLD_KERNEL_SOURCE=$old quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
 		--target "$target" --target-dir "$out" -p "$package"
 	echo "$out/$target/release/$package"
 }

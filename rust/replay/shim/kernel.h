@@ -40,7 +40,7 @@ struct cpuidle_driver {
 };
 
 struct cpuidle_device {
-	u64 last_residency_ns;
+	u64 last_residency_ns, poll_limit_ns;
 	struct { u64 disable; } states_usage[CPUIDLE_STATE_MAX];
 	unsigned int cpu;
 	int last_state_idx;
@@ -62,10 +62,10 @@ struct context {
 	s64 tick_ns, latency_limit_ns, timer_ns, next_event_ns;
 	u32 queries;
 	bool tick_stopped, got_tick;
-	u64 per_cpu[32];
+	u64 per_cpu[40];
 };
 
-_Static_assert(sizeof(struct context) == 648, "change bindings.rs to match");
+_Static_assert(sizeof(struct context) == 720, "change bindings.rs to match");
 
 static __thread struct context *context;
 
@@ -75,6 +75,9 @@ static __thread struct context *context;
 #define tick_nohz_idle_got_tick()		(context->got_tick)
 #define tick_nohz_get_sleep_length(next) \
 	(context->queries++, *(next) = context->next_event_ns, context->timer_ns)
+
+/* A trace does not say which tasks wait for I/O. Only Linux 6.1's menu asks. */
+#define nr_iowait_cpu(cpu)			0
 
 #define DEFINE_PER_CPU(type, name) \
 	type name; _Static_assert(sizeof(type) <= sizeof(context->per_cpu), "per_cpu is too small")
@@ -86,3 +89,11 @@ static __thread struct context *context;
 #define __init				__attribute__((unused))
 #define postcore_initcall(function)
 #define cpuidle_register_governor(governor) 0
+#define tick_nohz_enabled		true
+#define kvm_para_available()		true
+
+/* haltpoll keeps the defaults of its parameters, and traces nothing. */
+#define __read_mostly
+#define module_param(name, type, mode)
+#define trace_guest_halt_poll_ns_grow(new, old)
+#define trace_guest_halt_poll_ns_shrink(new, old)

@@ -13,7 +13,7 @@ use std::str::FromStr;
 use rmenu_policy::Settings;
 use serde::Serialize;
 
-use crate::model::{Machine, Replay};
+use crate::model::{Governor, Machine, Replay};
 
 #[cfg(baselines)]
 pub use bindings::Baseline;
@@ -31,35 +31,92 @@ pub enum Kind {
     Menu,
     /// The kernel's `teo.c`.
     Teo,
+    /// The `menu.c` of Linux 6.1, which leaves polling whenever the timer is far.
+    #[serde(rename = "menu-6.1")]
+    Menu6_1,
+    /// The kernel's `ladder.c`.
+    Ladder,
+    /// The kernel's `haltpoll.c`, with the defaults of its parameters.
+    Haltpoll,
     /// The one that knows the future.
     Oracle,
 }
 
 impl Kind {
     /// Every one, whether or not this build has it.
-    pub const ALL: &[Self] = &[Self::Rmenu, Self::Menu, Self::Teo, Self::Oracle];
+    pub const ALL: &[Self] = &[
+        Self::Rmenu,
+        Self::Menu,
+        Self::Teo,
+        Self::Menu6_1,
+        Self::Ladder,
+        Self::Haltpoll,
+        Self::Oracle,
+    ];
 
     /// Whether it is one of the kernel's own.
     pub fn is_baseline(self) -> bool {
-        matches!(self, Self::Menu | Self::Teo)
+        !matches!(self, Self::Rmenu | Self::Oracle)
     }
 
     /// The kernel's own are missing from a build that had no kernel source.
     pub fn is_built(self) -> bool {
-        cfg!(baselines) || !self.is_baseline()
+        let has_source = cfg!(baselines) && (cfg!(old_baselines) || self != Self::Menu6_1);
+        has_source || !self.is_baseline()
+    }
+
+    /// For a menu, the version of Linux that it is from.
+    pub fn series(self) -> Option<(u32, u32)> {
+        match self {
+            Self::Menu => Some((7, 3)),
+            Self::Menu6_1 => Some((6, 1)),
+            _ => None,
+        }
+    }
+
+    /// The menu nearest to that of a kernel release, and whether it is of the same series.
+    pub fn menu_of(release: &str) -> Option<(Self, bool)> {
+        /// The oldest long-term series whose menu has lost the polling bias.
+        const UNBIASED: (u32, u32) = (6, 12);
+        let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
+        let series = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+        let menu = if series < UNBIASED {
+            Self::Menu6_1
+        } else {
+            Self::Menu
+        };
+        Some((menu, menu.series() == Some(series)))
+    }
+
+    /// One CPU's instance. `None` for the oracle, and for one that this build does not have.
+    pub fn governor(
+        self,
+        machine: &Machine,
+        settings: &Settings,
+    ) -> Option<Box<dyn Governor + Send>> {
+        match self {
+            Self::Rmenu => Some(Box::new(Rmenu::new(machine, settings))),
+            #[cfg(baselines)]
+            Self::Menu => Some(Box::new(Baseline::menu(machine))),
+            #[cfg(baselines)]
+            Self::Teo => Some(Box::new(Baseline::teo(machine))),
+            #[cfg(all(baselines, old_baselines))]
+            Self::Menu6_1 => Some(Box::new(Baseline::menu_6_1(machine))),
+            #[cfg(baselines)]
+            Self::Ladder => Some(Box::new(Baseline::ladder(machine))),
+            #[cfg(baselines)]
+            Self::Haltpoll => Some(Box::new(Baseline::haltpoll(machine))),
+            _ => None,
+        }
     }
 
     /// `None` if this build does not have the governor. Only rmenu has `settings`.
     pub fn replay(self, machine: &Machine, settings: Settings) -> Option<Replay<'_>> {
-        Some(match self {
-            Self::Rmenu => Replay::new(machine, move |machine| Rmenu::new(machine, &settings)),
-            #[cfg(baselines)]
-            Self::Menu => Replay::new(machine, Baseline::menu),
-            #[cfg(baselines)]
-            Self::Teo => Replay::new(machine, Baseline::teo),
-            #[cfg(not(baselines))]
-            Self::Menu | Self::Teo => return None,
+        let enable =
+            move |machine: &Machine| self.governor(machine, &settings).expect("it is built");
+        self.is_built().then(|| match self {
             Self::Oracle => Replay::oracle(machine),
+            _ => Replay::new(machine, enable),
         })
     }
 }
@@ -70,6 +127,9 @@ impl fmt::Display for Kind {
             Self::Rmenu => "rmenu",
             Self::Menu => "menu",
             Self::Teo => "teo",
+            Self::Menu6_1 => "menu-6.1",
+            Self::Ladder => "ladder",
+            Self::Haltpoll => "haltpoll",
             Self::Oracle => "oracle",
         })
     }
@@ -83,6 +143,6 @@ impl FromStr for Kind {
             .iter()
             .copied()
             .find(|kind| kind.to_string() == name);
-        known.ok_or("the replay knows rmenu, menu, teo and oracle")
+        known.ok_or("the replay knows rmenu, menu, teo, menu-6.1, ladder, haltpoll and oracle")
     }
 }

@@ -15,4 +15,5 @@ pub use idle_loop::IdleLoop;
 pub use machine::{Conditions, Machine, DEFAULT_HZ};
 pub use oracle::{play_oracle, Oracle};
 pub use replay::{Cpus, Replay};
+pub use rmenu_policy::{Cause, Wakeup};
 pub use tally::{Figures, Tally, Totals};

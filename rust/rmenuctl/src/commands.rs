@@ -2,8 +2,11 @@
 
 //! The subcommands. Each has its `Args` and a `run` in a module of its own.
 
+mod advise;
 mod calibrate;
 mod compare;
+mod conditions;
+mod contest;
 mod doctor;
 mod explain;
 mod generate;
@@ -35,12 +38,14 @@ pub struct Cli {
 }
 
 const EXAMPLE: &str = "Example:
+  rmenuctl advise --duration 10
   rmenuctl stat -- sleep 5
   rmenuctl record --duration 10 > idle.csv
   rmenuctl compare idle.csv";
 
 #[derive(Subcommand)]
 enum Command {
+    Advise(advise::Args),
     Wakeup(wakeup::Args),
     Load(load::Args),
     Record(record::Args),
@@ -59,6 +64,7 @@ impl Cli {
     pub fn run(self) -> Result<ExitCode> {
         let json = self.json;
         match self.command {
+            Command::Advise(args) => advise::run(args, json),
             Command::Wakeup(args) => wakeup::run(args, json),
             Command::Load(args) => load::run(args, json),
             Command::Record(args) => record::run(args, json),

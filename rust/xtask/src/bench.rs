@@ -2,6 +2,7 @@
 
 //! `make bench`: each part measures, prints its tables, and puts its figures beside their targets.
 
+mod advice;
 mod cost;
 mod instructions;
 mod kernel;
@@ -22,6 +23,7 @@ type Measure = fn(&mut Scorecard, &[&str]) -> Result<()>;
 /// Each part's name, the cases that `PART:CASE,...` may choose from, and its function.
 const PARTS: &[(&str, &[&str], Measure)] = &[
     ("live", live::TABLES, live::run),
+    ("advice", advice::TABLES, advice::run),
     ("replay", &[], replay::run),
     ("cost", &[], cost::run),
     ("instructions", instructions::TRACES, instructions::run),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Bindings to the kernel's own menu and teo, as `build.rs` compiles them.
+//! Bindings to the kernel's own governors, as `build.rs` compiles them.
 
 use std::ffi::c_int;
 
@@ -29,6 +29,7 @@ struct Driver {
 #[derive(Default)]
 struct Device {
     last_residency_ns: u64,
+    poll_limit_ns: u64,
     disable: [u64; MAX_STATES],
     cpu: u32,
     last_state_idx: c_int,
@@ -51,47 +52,69 @@ struct Context {
     queries: u32,
     tick_stopped: bool,
     got_tick: bool,
-    per_cpu: [u64; 32],
+    per_cpu: [[u64; 4]; MAX_STATES],
 }
 
-const _: () = assert!(size_of::<Context>() == 648, "change kernel.h to match");
+const _: () = assert!(size_of::<Context>() == 720, "change kernel.h to match");
 
-// SAFETY: The signatures are those of shim/entry.c. The functions are private to this module,
-// which upholds the invariants of `Context`, and given those they touch only their arguments.
-#[allow(unsafe_code)]
-unsafe extern "C" {
-    safe fn baseline_menu_enable(cpu: &mut Context);
-    safe fn baseline_menu_select(cpu: &mut Context, stop_tick: &mut bool) -> c_int;
-    safe fn baseline_menu_reflect(cpu: &mut Context, index: c_int);
-    safe fn baseline_teo_enable(cpu: &mut Context);
-    safe fn baseline_teo_select(cpu: &mut Context, stop_tick: &mut bool) -> c_int;
-    safe fn baseline_teo_reflect(cpu: &mut Context, index: c_int);
-}
-
-/// One CPU's instance of menu or teo.
-pub struct Baseline {
-    context: Context,
+/// Mirrors shim/entry.c.
+#[repr(C)]
+struct Hooks {
+    enable: extern "C" fn(&mut Context),
     select: extern "C" fn(&mut Context, &mut bool) -> c_int,
     reflect: extern "C" fn(&mut Context, c_int),
 }
 
+// SAFETY: These are the constants of shim/entry.c. They are private to this module, which upholds
+// the invariants of `Context`, and given those their functions write only to their arguments.
+#[allow(unsafe_code)]
+unsafe extern "C" {
+    safe static baseline_menu: Hooks;
+    safe static baseline_teo: Hooks;
+    safe static baseline_ladder: Hooks;
+    safe static baseline_haltpoll: Hooks;
+    #[cfg(old_baselines)]
+    safe static baseline_menu_6_1: Hooks;
+}
+
+/// One CPU's instance of one of the kernel's governors.
+pub struct Baseline {
+    context: Context,
+    hooks: &'static Hooks,
+}
+
 impl Baseline {
+    fn new(machine: &Machine, hooks: &'static Hooks) -> Self {
+        Self {
+            context: Context::enabled(machine, hooks.enable),
+            hooks,
+        }
+    }
+
     /// menu, just enabled.
     pub fn menu(machine: &Machine) -> Self {
-        Self {
-            context: Context::enabled(machine, baseline_menu_enable),
-            select: baseline_menu_select,
-            reflect: baseline_menu_reflect,
-        }
+        Self::new(machine, &baseline_menu)
     }
 
     /// teo, just enabled.
     pub fn teo(machine: &Machine) -> Self {
-        Self {
-            context: Context::enabled(machine, baseline_teo_enable),
-            select: baseline_teo_select,
-            reflect: baseline_teo_reflect,
-        }
+        Self::new(machine, &baseline_teo)
+    }
+
+    /// ladder, just enabled.
+    pub fn ladder(machine: &Machine) -> Self {
+        Self::new(machine, &baseline_ladder)
+    }
+
+    /// haltpoll, just enabled.
+    pub fn haltpoll(machine: &Machine) -> Self {
+        Self::new(machine, &baseline_haltpoll)
+    }
+
+    /// The menu of Linux 6.1, just enabled.
+    #[cfg(old_baselines)]
+    pub fn menu_6_1(machine: &Machine) -> Self {
+        Self::new(machine, &baseline_menu_6_1)
     }
 }
 
@@ -124,7 +147,7 @@ impl Governor for Baseline {
         context.timer_ns = idle.sleep_length.timer_ns;
         context.next_event_ns = idle.sleep_length.next_event_ns;
         let mut stop_tick = true;
-        let state = (self.select)(context, &mut stop_tick) as usize;
+        let state = (self.hooks.select)(context, &mut stop_tick) as usize;
         idle.queries += std::mem::take(&mut context.queries);
         Choice { state, stop_tick }
     }
@@ -138,10 +161,14 @@ impl Governor for Baseline {
             context.device.poll_time_limit = wakeup.cause == Cause::PollTimeout;
         }
         context.got_tick = got_tick;
-        (self.reflect)(context, wakeup.state as c_int);
+        (self.hooks.reflect)(context, wakeup.state as c_int);
     }
 
     fn not_entered(&mut self) {
         self.context.device.last_residency_ns = 0;
+    }
+
+    fn poll_limit_ns(&self) -> Option<u64> {
+        Some(self.context.device.poll_limit_ns).filter(|&ns| ns != 0)
     }
 }

@@ -109,3 +109,21 @@ pub trait Governor {
         None
     }
 }
+
+impl<G: Governor + ?Sized> Governor for Box<G> {
+    fn select(&mut self, idle: &mut Idle) -> Choice {
+        (**self).select(idle)
+    }
+
+    fn reflect(&mut self, wakeup: &Wakeup, got_tick: bool) {
+        (**self).reflect(wakeup, got_tick);
+    }
+
+    fn not_entered(&mut self) {
+        (**self).not_entered();
+    }
+
+    fn poll_limit_ns(&self) -> Option<u64> {
+        (**self).poll_limit_ns()
+    }
+}

@@ -12,42 +12,42 @@ use std::process::ExitCode;
 
 use anyhow::{ensure, Result};
 use rmenu_replay::builtin::Kind;
+use rmenu_replay::format::Reader;
 use rmenu_replay::model::Figures;
 use serde::Serialize;
 
-use super::scenario::{self, Scenario, ENERGY_NOTE};
+use super::conditions::Replayed;
+use super::scenario::{self, Overrides, Platform, Scenario, ENERGY_NOTE};
+use crate::machine::setting::Setting;
 use crate::present::file::Output;
 use crate::present::output;
 use crate::present::table::{row, TextTable};
-use comparison::{Comparison, COLUMNS};
-use verdict::verdict;
+use comparison::{Comparison, Score, CAUSES, PAID};
 
-const ABSENT: &str = "menu and teo are absent: this rmenuctl was built without the kernel's \
-                      source. Build it with RMENU_KERNEL_SOURCE set to a Linux 7.3 tree.";
-
-/// Replay traces under rmenu, menu, teo and an oracle, and say which is best
+/// Replay traces under rmenu, menu, teo and an oracle, and say what each would cost
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   rmenuctl compare idle.csv
-  rmenuctl compare --table spr --set latency_weight=800 --html report.html idle.csv")]
+  rmenuctl compare --governors menu-6.1,teo,teo:disable=C6,rmenu:latency_weight=800 idle.csv
+  rmenuctl compare --table spr --cpu 4-7 --html report.html idle.csv")]
 pub struct Args {
     #[command(flatten)]
-    scenario: scenario::Args,
+    platform: Platform,
 
-    /// The governors to replay
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "rmenu,menu,teo,oracle"
-    )]
-    governors: Vec<Kind>,
+    #[command(flatten)]
+    overrides: Overrides,
+
+    /// Of rmenu, menu, teo, menu-6.1, ladder, haltpoll and oracle. Each may carry knobs, as in
+    /// teo:latency_limit=20:disable=C6 or rmenu:latency_weight=800
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = scenario::parse_entry)]
+    #[arg(default_value = "rmenu,menu,teo,oracle")]
+    governors: Vec<Setting>,
 
     /// Also write the comparison as one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
 
-    /// Traces from `record` or `import`; - is standard input
+    /// Traces from `record`, or any file that `import` reads; - is standard input
     #[arg(required = true, value_name = "TRACE")]
     traces: Vec<PathBuf>,
 }
@@ -57,7 +57,7 @@ struct Row<'a> {
     trace: &'a str,
     table: &'a str,
     hz: u32,
-    governor: Kind,
+    governor: &'a str,
     #[serde(flatten)]
     figures: Figures,
 }
@@ -65,57 +65,88 @@ struct Row<'a> {
 #[derive(Serialize)]
 struct Report<'a> {
     results: Vec<Row<'a>>,
+    conditions: Vec<&'a Replayed>,
     absent: Vec<Kind>,
     verdict: String,
+    warnings: Vec<&'a str>,
     note: &'static str,
     #[serde(skip)]
     comparisons: &'a [Comparison],
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    let inputs = args
-        .traces
-        .iter()
-        .cloned()
-        .chain(args.scenario.table_file());
-    let open = |page| ensure_not_a_trace(page).and_then(|()| Output::open(Some(page), inputs));
-    let page = args.html.as_deref().map(open).transpose()?;
-    let scenario = Scenario::new(args.scenario)?;
-    let asked = Kind::ALL
-        .iter()
-        .copied()
-        .filter(|kind| args.governors.contains(kind));
-    let (kinds, absent): (Vec<_>, Vec<_>) = asked.partition(|kind| kind.is_built());
-    ensure!(!kinds.is_empty(), ABSENT);
+    let (entries, absent) = sort_out(&args.governors)?;
+    let absence = scenario::absence(&absent);
+    ensure!(!entries.is_empty(), absence.unwrap_or_default());
+    let open_page = |page: &Path| {
+        ensure_not_a_trace(page)?;
+        let table = args.platform.table.iter().map(Path::new);
+        Output::open(
+            Some(page),
+            args.traces.iter().map(PathBuf::as_path).chain(table),
+        )
+    };
+    let page = args.html.as_deref().map(open_page).transpose()?;
 
-    let compare = |path: &PathBuf| Comparison::run(path, &scenario, &kinds, args.html.is_some());
+    let tables = args.platform.tables()?;
+    let compare = |path: &PathBuf| {
+        let (scenario, reader) = Scenario::open(
+            path,
+            &args.platform,
+            &args.overrides,
+            [tables.as_ref(), None],
+        )?;
+        Comparison::run(&scenario, reader, &entries, page.is_some())
+    };
     let comparisons = args
         .traces
         .iter()
         .map(compare)
         .collect::<Result<Vec<_>>>()?;
 
-    if let Some(page) = page {
-        let text = html::page(&comparisons, (!absent.is_empty()).then_some(ABSENT));
-        page.write(|out| out.write_all(text.as_bytes()))?;
-    }
-    if json && !absent.is_empty() {
-        output::note(ABSENT);
-    }
+    let flaws = Vec::from_iter(comparisons.iter().map(|c| c.replayed.flaw()));
+    let warnings = comparisons.iter().flat_map(|c| &c.warnings).chain(&absence);
     let report = Report {
         results: comparisons.iter().flat_map(rows).collect(),
+        conditions: comparisons.iter().map(|c| &c.replayed).collect(),
         absent,
-        verdict: verdict(&comparison::means(&comparisons)),
+        verdict: verdict::verdict(&comparison::means(&comparisons), &flaws),
+        warnings: warnings.map(String::as_str).collect(),
         note: ENERGY_NOTE,
         comparisons: &comparisons,
     };
+    if let Some(page) = page {
+        let text = html::page(&comparisons, &report.verdict, &report.warnings);
+        page.write(|out| out.write_all(text.as_bytes()))?;
+    }
     output::report(&report, json)?;
+    report
+        .warnings
+        .iter()
+        .for_each(|warning| log::warn!("warning: {warning}"));
     Ok(ExitCode::SUCCESS)
+}
+
+/// The entries to replay, each once and in the order of their governors, and the governors that
+/// this build lacks.
+fn sort_out(asked: &[Setting]) -> Result<(Vec<Setting>, Vec<Kind>)> {
+    let (mut entries, mut absent) = (Vec::new(), Vec::new());
+    for &kind in Kind::ALL {
+        for entry in asked {
+            if scenario::kind_of(entry)? != kind || entries.contains(entry) {
+            } else if kind.is_built() {
+                entries.push(entry.clone());
+            } else if !absent.contains(&kind) {
+                absent.push(kind);
+            }
+        }
+    }
+    Ok((entries, absent))
 }
 
 /// `--html *.csv` would otherwise write the page over the first trace.
 fn ensure_not_a_trace(page: &Path) -> Result<()> {
-    let is_trace = page.is_file() && rmenu_replay::format::Reader::open(page).is_ok();
+    let is_trace = page.is_file() && Reader::open(page).is_ok();
     ensure!(
         !is_trace,
         "{} is a trace: --html takes the name of the page to write",
@@ -125,41 +156,45 @@ fn ensure_not_a_trace(page: &Path) -> Result<()> {
 }
 
 fn rows(comparison: &Comparison) -> impl Iterator<Item = Row<'_>> {
-    comparison.results.iter().map(|&(governor, figures)| Row {
-        trace: &comparison.trace,
-        table: &comparison.machine.table().name,
-        hz: comparison.machine.conditions().hz,
-        governor,
-        figures,
+    let Replayed {
+        trace, table, hz, ..
+    } = &comparison.replayed;
+    comparison.scores.iter().map(move |score| Row {
+        trace,
+        table,
+        hz: *hz,
+        governor: &score.name,
+        figures: score.figures,
     })
 }
 
-fn table(results: &[(Kind, Figures)]) -> TextTable {
-    // Each heading is folded before its last word, to stay within 80 columns.
-    let folded = COLUMNS.map(|column| column.rsplit_once(' ').unwrap_or((column, "")));
-    let mut table = TextTable::new(1, ["governor"].into_iter().chain(folded.map(|f| f.0)));
-    table.row([""].into_iter().chain(folded.map(|f| f.1)));
-    for (kind, figures) in results {
-        row!(table, kind; comparison::cells(figures));
+fn write_tables(f: &mut fmt::Formatter<'_>, scores: &[Score]) -> fmt::Result {
+    for columns in [PAID, CAUSES] {
+        let heading = |line: usize| columns.iter().map(move |column| column.0[line]);
+        let mut table = TextTable::new(1, ["governor"].into_iter().chain(heading(0)));
+        row!(table, ""; heading(1));
+        scores
+            .iter()
+            .for_each(|score| row!(table, score.name; score.cells(columns)));
+        writeln!(f, "{table}")?;
     }
-    table
+    Ok(())
 }
 
 impl fmt::Display for Report<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for comparison in self.comparisons {
-            let name = comparison.trace.replace(char::is_control, "?");
-            writeln!(f, "{name}: {}", comparison.conditions())?;
-            writeln!(f, "{}", table(&comparison.results))?;
+        for Comparison {
+            replayed, scores, ..
+        } in self.comparisons
+        {
+            writeln!(f, "{}: {replayed}\n", replayed.trace)?;
+            write_tables(f, scores)?;
         }
         if self.comparisons.len() > 1 {
-            writeln!(f, "Mean of {} traces", self.comparisons.len())?;
-            writeln!(f, "{}", table(&comparison::means(self.comparisons)))?;
+            writeln!(f, "Mean of {} traces\n", self.comparisons.len())?;
+            write_tables(f, &comparison::means(self.comparisons))?;
         }
         writeln!(f, "From a replay, per idle period. {ENERGY_NOTE}")?;
-        if !self.absent.is_empty() {
-            writeln!(f, "{ABSENT}")?;
-        }
         writeln!(f, "\nVerdict: {}", self.verdict)
     }
 }

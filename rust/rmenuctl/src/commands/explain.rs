@@ -1,36 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `rmenuctl explain`: rmenu's costliest decisions on a trace, with their inputs and reasons.
+//! `rmenuctl explain`: a governor's costliest decisions on a trace, with their inputs and reasons.
 
+mod watcher;
+
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{ensure, Result};
 use rmenu_policy::{Cause, Forecast, Rule};
-use rmenu_replay::builtin::{Step, Traced};
-use rmenu_replay::model::{Cpus, Machine};
+use rmenu_replay::builtin::{Kind, Step, Traced};
+use rmenu_replay::format::Period;
+use rmenu_replay::model::{IdleLoop, Machine};
 use serde::Serialize;
 
-use super::scenario::{self, Scenario, ENERGY_NOTE};
+use super::conditions::{Replayed, Survey};
+use super::scenario::{self, Overrides, Platform, Scenario, ENERGY_NOTE};
+use crate::machine::setting::Setting;
 use crate::present::output::{self, duration};
+use watcher::{Call, Watcher};
 
-/// A period with more has only been polling over and over.
-const STEPS_SHOWN: usize = 6;
-
-/// List rmenu's costliest decisions on a trace, each with its inputs and its reason
+/// List a governor's costliest decisions on a trace, with their inputs and, for rmenu, reasons
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  rmenuctl explain --table spr --top 5 idle.csv")]
+  rmenuctl explain --table spr --top 5 idle.csv
+  rmenuctl explain --governor teo --cpu 3 idle.csv")]
 pub struct Args {
     #[command(flatten)]
-    scenario: scenario::Args,
+    platform: Platform,
+
+    #[command(flatten)]
+    overrides: Overrides,
+
+    /// Any entry that `compare --governors` takes, but the oracle
+    #[arg(long, value_name = "NAME", default_value = "rmenu", value_parser = scenario::parse_entry)]
+    governor: Setting,
 
     /// How many idle periods to list
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=10_000))]
     top: u16,
 
-    /// A trace from `record` or `import`; - is standard input
+    /// A trace from `record`, or any file that `import` reads; - is standard input
     trace: PathBuf,
 }
 
@@ -39,6 +51,8 @@ struct Report {
     trace: String,
     table: String,
     periods: u64,
+    governor: Setting,
+    conditions: Replayed,
     /// Energy and latency beyond the oracle's, over the whole trace.
     cost_ns: f64,
     decisions: Vec<Costly>,
@@ -66,15 +80,22 @@ struct Shown {
     /// `None` if the timer went unasked.
     timer_ns: Option<u64>,
     tick_stopped: bool,
-    predicted_ns: u64,
-    forecast: Vec<Chance>,
     state: String,
     stop_tick: bool,
+    #[serde(flatten)]
+    reasons: Option<Reasons>,
+    residency_ns: Option<u64>,
+    ended_by: Option<&'static str>,
+}
+
+/// Only rmenu gives them.
+#[derive(Serialize)]
+struct Reasons {
+    predicted_ns: u64,
+    forecast: Vec<Chance>,
     reason: &'static str,
     #[serde(skip)]
     why: Rule,
-    residency_ns: Option<u64>,
-    ended_by: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -83,35 +104,58 @@ struct Chance {
     chance: f64,
 }
 
+/// One CPU, and its latest period.
+struct Lane {
+    machine: Machine,
+    idle_loop: IdleLoop<Watcher>,
+    latest: Option<Period>,
+}
+
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    let scenario = Scenario::new(args.scenario)?;
-    let (reader, machine) = scenario.open(&args.trace)?;
-    let mut report = Report {
-        trace: args.trace.to_string_lossy().into_owned(),
-        table: machine.table().name.clone(),
-        periods: 0,
-        cost_ns: 0.0,
-        decisions: Vec::new(),
-    };
-    let mut cpus = Cpus::default();
-    let mut latest = std::collections::HashMap::new();
+    let tables = args.platform.tables()?;
+    let (scenario, reader) = Scenario::open(
+        &args.trace,
+        &args.platform,
+        &args.overrides,
+        [tables.as_ref(), None],
+    )?;
+    let contestant = scenario.entry(&args.governor)?;
+    ensure!(
+        contestant.kind != Kind::Oracle,
+        "the oracle has nothing to explain: it is what the others are held against"
+    );
+    ensure!(
+        contestant.kind.is_built(),
+        scenario::absence(&[contestant.kind]).unwrap_or_default()
+    );
+    let (mut lanes, mut survey) = (BTreeMap::new(), Survey::default());
+    let (mut decisions, mut total_ns) = (Vec::<Costly>::new(), 0.0);
 
-    scenario::stream(&args.trace, reader, |periods| {
+    scenario.stream(reader, None, |periods| {
+        survey.add(periods);
         for period in periods {
-            let cpu = cpus.get(period.cpu, || Traced::new(&machine, &scenario.settings));
-            cpu.governor().steps.clear();
-            let tally = cpu.play(&machine, period);
-            let previous = latest.insert(period.cpu, *period);
+            let Lane {
+                machine,
+                idle_loop,
+                latest,
+            } = lanes.entry(period.cpu).or_insert_with(|| {
+                let machine = scenario.machine(period.cpu, &contestant);
+                let idle_loop = IdleLoop::new(Watcher::new(&machine, &contestant));
+                Lane {
+                    machine,
+                    idle_loop,
+                    latest: None,
+                }
+            });
+            idle_loop.governor().clear();
+            let tally = idle_loop.play(machine, period);
+            let previous = latest.replace(*period);
             let cost_ns = tally.regret_ns();
-            report.periods += 1;
-            report.cost_ns += cost_ns;
+            total_ns += cost_ns;
 
-            let rank = report
-                .decisions
-                .partition_point(|other| other.cost_ns >= cost_ns);
+            let rank = decisions.partition_point(|other| other.cost_ns >= cost_ns);
             if cost_ns > 0.0 && rank < args.top.into() {
-                let traced = &*cpu.governor();
-                let steps = traced.steps.iter().take(STEPS_SHOWN);
+                let watcher = &*idle_loop.governor();
                 let costly = Costly {
                     cpu: period.cpu,
                     start_ns: period.start_ns,
@@ -119,18 +163,34 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
                     next_timer_ns: period.next_timer_ns,
                     busy_ns: previous.map(|p| period.start_ns - p.start_ns - p.idle_ns),
                     previous_idle_ns: previous.map(|p| p.idle_ns),
-                    ideal_state: state_name(&machine, machine.ideal_state(period.idle_ns)),
+                    ideal_state: state_name(machine, machine.ideal_state(period.idle_ns)),
                     cost_ns,
                     excess_latency_ns: tally.excess_latency_ns,
                     selects: tally.selects,
-                    steps: steps.map(|step| show(step, traced, &machine)).collect(),
+                    steps: (0..watcher.calls.len())
+                        .map(|call| show(watcher, call, machine))
+                        .collect(),
                 };
-                report.decisions.insert(rank, costly);
-                report.decisions.truncate(args.top.into());
+                decisions.insert(rank, costly);
+                decisions.truncate(args.top.into());
             }
         }
     })?;
+    let conditions = survey.finish(&scenario)?;
+    let report = Report {
+        trace: conditions.trace.clone(),
+        table: conditions.table.clone(),
+        periods: conditions.periods,
+        governor: args.governor.clone(),
+        conditions,
+        cost_ns: total_ns,
+        decisions,
+    };
     output::report(&report, json)?;
+    let warnings = report.conditions.warnings(&[contestant.kind]);
+    warnings
+        .iter()
+        .for_each(|warning| log::warn!("warning: {warning}"));
     Ok(ExitCode::SUCCESS)
 }
 
@@ -138,7 +198,30 @@ fn state_name(machine: &Machine, state: usize) -> String {
     machine.table().states[state].name.clone()
 }
 
-fn show(step: &Step, traced: &Traced, machine: &Machine) -> Shown {
+fn show(watcher: &Watcher, call: usize, machine: &Machine) -> Shown {
+    let Call {
+        idle,
+        choice,
+        wakeup,
+    } = &watcher.calls[call];
+    Shown {
+        timer_ns: (idle.queries > 0).then_some(idle.sleep_length.timer_ns),
+        tick_stopped: idle.tick_stopped,
+        state: state_name(machine, choice.state),
+        stop_tick: choice.stop_tick,
+        reasons: watcher
+            .traced()
+            .map(|traced| reasons(&traced.steps[call], traced)),
+        residency_ns: wakeup.map(|wakeup| wakeup.residency_ns),
+        ended_by: wakeup.map(|wakeup| match wakeup.cause {
+            Cause::Event => "wakeup",
+            Cause::Tick => "tick",
+            Cause::PollTimeout => "poll_timeout",
+        }),
+    }
+}
+
+fn reasons(step: &Step, traced: &Traced) -> Reasons {
     let chances = step.decision.forecast.chances().into_iter().enumerate();
     let forecast = chances
         .filter(|&(_, chance)| chance != 0)
@@ -146,21 +229,11 @@ fn show(step: &Step, traced: &Traced, machine: &Machine) -> Shown {
             from_ns: traced.bins().start_ns(bin),
             chance: f64::from(chance) / f64::from(Forecast::CERTAIN),
         });
-    Shown {
-        timer_ns: step.decision.timer_ns,
-        tick_stopped: step.idle.tick_stopped,
+    Reasons {
         predicted_ns: step.rationale.predicted_ns,
         forecast: forecast.collect(),
-        state: state_name(machine, step.decision.state),
-        stop_tick: step.decision.stop_tick,
         reason: step.rationale.rule.name(),
         why: step.rationale.rule,
-        residency_ns: step.wakeup.map(|wakeup| wakeup.residency_ns),
-        ended_by: step.wakeup.map(|wakeup| match wakeup.cause {
-            Cause::Event => "wakeup",
-            Cause::Tick => "tick",
-            Cause::PollTimeout => "poll_timeout",
-        }),
     }
 }
 
@@ -188,50 +261,52 @@ impl fmt::Display for Shown {
         } else {
             "running"
         };
-        writeln!(
-            f,
-            "   - predicted {}; timer {timer}; tick {tick}",
-            duration(self.predicted_ns)
-        )?;
-
-        let likely = self.forecast.iter().filter(|bin| bin.chance >= 0.005);
-        let bins = likely.map(|bin| {
-            format!(
-                "{:.0}% from {}",
-                bin.chance * 100.0,
-                duration(bin.from_ns.into())
-            )
-        });
-        writeln!(f, "     forecast: {}", bins.collect::<Vec<_>>().join(", "))?;
-
-        let stop = if self.stop_tick && !self.tick_stopped {
-            " and stopped the tick"
-        } else {
-            ""
-        };
-        writeln!(
-            f,
-            "     chose {}{stop}; reason {}: {}",
-            self.state,
-            self.reason,
-            in_words(self.why)
-        )?;
+        writeln!(f, "   - timer {timer}; tick {tick}")?;
+        if let Some(Reasons {
+            predicted_ns,
+            forecast,
+            ..
+        }) = &self.reasons
+        {
+            let likely = forecast.iter().filter(|bin| bin.chance >= 0.005);
+            let bins = likely.map(|bin| {
+                format!(
+                    "{:.0}% from {}",
+                    bin.chance * 100.0,
+                    duration(bin.from_ns.into())
+                )
+            });
+            writeln!(
+                f,
+                "     predicted {}; forecast: {}",
+                duration(*predicted_ns),
+                Vec::from_iter(bins).join(", ")
+            )?;
+        }
+        write!(f, "     chose {}", self.state)?;
+        if self.stop_tick && !self.tick_stopped {
+            f.write_str(" and stopped the tick")?;
+        }
+        if let Some(Reasons { reason, why, .. }) = self.reasons {
+            write!(f, "; reason {reason}: {}", in_words(why))?;
+        }
         match self.residency_ns.zip(self.ended_by) {
-            Some((ns, cause)) => writeln!(f, "     ended by {cause} after {}", duration(ns)),
-            None => writeln!(f, "     went on polling through an interrupt"),
+            Some((ns, cause)) => writeln!(f, "\n     ended by {cause} after {}", duration(ns)),
+            None => writeln!(f, "\n     went on polling through an interrupt"),
         }
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let total = duration(self.cost_ns as u64);
+        writeln!(f, "{}: {}\n", self.trace, self.conditions)?;
         writeln!(
             f,
-            "{}: {} periods on {}, costing {total} in all.",
-            self.trace, self.periods, self.table
+            "{} costs {} in all: its energy and latency beyond the oracle's.",
+            self.governor,
+            duration(self.cost_ns as u64)
         )?;
-        writeln!(f, "Cost is energy, as time spent polling, and latency beyond the oracle's.\n{ENERGY_NOTE}")?;
+        writeln!(f, "{ENERGY_NOTE}")?;
         for (rank, costly) in (1..).zip(&self.decisions) {
             writeln!(
                 f,

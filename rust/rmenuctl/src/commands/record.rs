@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufReader};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -49,7 +49,7 @@ pub struct Args {
     duration: Option<Duration>,
 
     /// The size of each CPU's trace buffer; raise it if events are lost
-    #[arg(long, value_name = "N", default_value_t = 2048)]
+    #[arg(long, value_name = "N", default_value_t = BUFFER_KB)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
     buffer_kb: u32,
 
@@ -60,9 +60,36 @@ pub struct Args {
     /// Record while this runs
     #[arg(last = true)]
     command: Vec<OsString>,
+
+    /// Whether the caller's own report will go to standard output.
+    #[arg(skip)]
+    stdout_is_taken: bool,
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+const BUFFER_KB: u32 = 2048;
+
+/// Records to `path`, for another command to read. Returns the status of `command`.
+pub fn to_file(
+    path: &Path,
+    cpu: Option<CpuList>,
+    duration: Option<Duration>,
+    command: &[OsString],
+) -> Result<ExitCode> {
+    let (output, command) = (Some(path.into()), command.to_vec());
+    run(
+        Args {
+            cpu,
+            duration,
+            buffer_kb: BUFFER_KB,
+            output,
+            command,
+            stdout_is_taken: true,
+        },
+        false,
+    )
+}
+
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     number::parse(text, ..)
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .filter(|duration| !duration.is_zero())
@@ -128,7 +155,11 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         recording,
         sources: sysfs::online_cpus()?,
     };
-    let (cost, status) = session.run(&args, &cpus, destination.is_stdout())?;
+    let (cost, status) = session.run(
+        &args,
+        &cpus,
+        args.stdout_is_taken || destination.is_stdout(),
+    )?;
     drop(session.instance);
 
     let evidence = Evidence {

@@ -2,10 +2,9 @@
 
 //! The frame of a chart in inline SVG: two axes, and where a value falls on them.
 
-use maud::{html, Markup};
+use std::fmt::Display;
 
-/// The style sheet of a page that holds charts.
-pub const STYLE: &str = include_str!("page.css");
+use maud::{html, Markup, PreEscaped, DOCTYPE};
 
 const WIDTH: f64 = 480.0;
 const HEIGHT: f64 = 300.0;
@@ -13,6 +12,28 @@ const LEFT: f64 = 52.0;
 const RIGHT: f64 = WIDTH - 28.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = HEIGHT - 44.0;
+
+/// A whole page that needs nothing else.
+pub fn page(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body { h1 { (title) } (body) }
+        }
+    };
+    page.into_string()
+}
+
+/// The class of the style sheet that gives a governor its colour.
+pub fn class(governor: impl Display) -> String {
+    governor.to_string().replace('.', "-")
+}
 
 pub struct Axis {
     pub title: &'static str,

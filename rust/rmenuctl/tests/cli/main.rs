@@ -2,6 +2,7 @@
 
 //! rmenuctl, run as a user runs it. What works on the running kernel is tried on a made-up one.
 
+mod advise;
 mod common;
 mod conditions;
 mod doctor;

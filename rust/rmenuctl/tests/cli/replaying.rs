@@ -102,7 +102,7 @@ fn compare_ends_with_a_verdict_and_says_what_it_had_to_assume() {
     let output = with_trace("# timers: unknown\n").run("compare a.csv");
     let (out, err) = (text(&output.stdout), text(&output.stderr));
     assert_has(&out, "Energy is a model");
-    assert!(out.lines().rev().nth(1).unwrap().starts_with("Verdict: "));
+    assert!(out.lines().last().unwrap().starts_with("Verdict: "));
     assert_has(&err, "a.csv has no timer events");
     assert_has(&err, "using power10");
 }
@@ -124,6 +124,16 @@ fn compare_refuses_bad_input_by_name() {
             "--table amd --set state3_latency_us=2 a.csv",
             "amd has no state 3",
         ),
+        ("--governors nap a.csv", "no governor \"nap\""),
+        (
+            "--table spr --disable C9 a.csv",
+            "no state \"C9\", only POLL",
+        ),
+        (
+            "--table spr --governors teo:latency_limit=C9 a.csv",
+            "no state fits",
+        ),
+        ("--table spr --cpu 5 a.csv", "no rows for CPU 5"),
         ("--hz 0 a.csv", "under the limit"),
         ("--html a.csv a.csv", "a.csv is a trace"),
     ] {
@@ -204,4 +214,153 @@ fn tune_changes_nothing_if_anything_is_wrong() {
     assert_eq!(machine.read(format!("{RMENU}/io_boost")), "0");
     assert_eq!(machine.read(format!("{RMENU}/cpu0/latency_weight")), "3");
     assert_has(&refusal(&Machine::new(1), "tune"), "rmenu is not loaded");
+}
+
+/// The named field of each result.
+fn column(machine: &Machine, options: &str, field: &str) -> Vec<Value> {
+    let report = machine.json(&format!("compare {options}"));
+    report["results"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|result| result[field].clone())
+        .collect()
+}
+
+/// 600 timers on each of two CPUs, 3 ms apart on the first and 50 us on the second.
+fn with_timers(header: &str) -> Machine {
+    let rows = [(0, 3_000_000), (1, 50_000)]
+        .into_iter()
+        .flat_map(|(cpu, ns)| {
+            (0..600).map(move |n: u64| format!("{cpu},{},{ns},{ns},1\n", n * (ns + 5000)))
+        });
+    let machine = Machine::empty();
+    machine.write(
+        "a.csv",
+        format!(
+            "{header}cpu,start_ns,idle_ns,next_timer_ns,wakes_task\n{}",
+            String::from_iter(rows)
+        ),
+    );
+    machine
+}
+
+#[test]
+fn each_baseline_shows_what_it_is_known_for() {
+    let governors = "--governors menu,menu-6.1,ladder,haltpoll --table power10 a.csv";
+    let above = column(&with_trace(""), governors, "above");
+    // Of wake-ups after 50 us, the old menu and ladder poll for none, and haltpoll learns to.
+    let misses_most = Vec::from_iter(above.iter().map(|share| share.as_f64() > Some(0.5)));
+    assert_eq!(misses_most, [false, true, true, false], "{above:?}");
+    // haltpoll sets its own time-out, where the driver's would end each poll after 20 us.
+    let options = "--governors haltpoll --table skx a.csv";
+    assert!(column(&with_trace(""), options, "poll_ns")[0].as_f64() > Some(45_000.0));
+}
+
+#[test]
+fn an_entry_s_knobs_are_its_own_and_energy_keeps_its_scale() {
+    let machine = with_timers("");
+    let entries = [
+        "teo",
+        "teo:disable=C6",
+        "teo:latency_limit=20",
+        "teo:latency_limit=C6",
+    ];
+    let options = format!(
+        "--table spr --cpu 0 --governors {} a.csv",
+        entries.join(",")
+    );
+    assert_eq!(column(&machine, &options, "governor"), entries);
+    assert_eq!(column(&machine, &options, "periods"), [600; 4]);
+    let p99 = column(&machine, &options, "p99_latency_ns");
+    assert_eq!(p99, [290_000, 2000, 2000, 290_000]);
+    let energy = column(&machine, &options, "energy_ns");
+    assert!(
+        energy[1].as_f64() > energy[0].as_f64().map(|deep| 1.1 * deep),
+        "{energy:?}"
+    );
+
+    let options = "--table spr --cpu 0 --disable C6 --governors teo,teo:enable=C6 a.csv";
+    assert_eq!(
+        column(&machine, options, "energy_ns"),
+        [energy[1].clone(), energy[0].clone()]
+    );
+    let options = "--table spr --set polling_bias=1 --governors rmenu:polling_bias=0,rmenu a.csv";
+    let above = column(&with_trace(""), &options.replace("spr", "power10"), "above");
+    assert!(
+        above[0].as_f64() < Some(0.1) && above[1].as_f64() > Some(0.9),
+        "{above:?}"
+    );
+}
+
+#[test]
+fn a_trade_is_no_win_and_the_page_leads_with_it() {
+    let machine = with_timers("");
+    let report =
+        machine.json("compare --table spr --governors teo,teo:disable=C6 --html p.html a.csv");
+    let verdict = report["verdict"].as_str().unwrap();
+    assert!(
+        verdict.starts_with("It is a trade: teo uses the least energy, and teo:disable=C6"),
+        "{verdict}"
+    );
+    assert!(machine
+        .read("p.html")
+        .contains(&format!("</h1><p class=\"verdict\">{verdict}")));
+}
+
+#[test]
+fn a_short_trace_or_one_without_timers_carries_no_verdict() {
+    for (machine, reason) in [
+        (with_trace(""), "is too short"),
+        (with_timers("# timers: unknown\n"), "has no timers"),
+    ] {
+        assert_has(
+            &machine.text("compare a.csv"),
+            &format!("No verdict can be given: a.csv {reason}"),
+        );
+    }
+}
+
+#[test]
+fn compare_warns_of_another_menu_than_the_kernel_s() {
+    for (kernel, governors, warns) in [
+        ("5.10.0-28-amd64", "menu", true),
+        ("6.1.0", "menu", true),
+        ("6.1.0", "menu,menu-6.1", false),
+        ("6.1.0", "teo", false),
+        ("6.18.2", "menu", true),
+        ("7.3.8", "menu", false),
+        ("7.3.8", "menu-6.1", true),
+    ] {
+        let output = with_timers(&format!("# kernel: {kernel}\n"))
+            .run(&format!("compare --governors {governors} a.csv"));
+        assert_has(
+            &text(&output.stdout),
+            &format!("Recorded on Linux {kernel}"),
+        );
+        assert_eq!(
+            text(&output.stderr).contains("another menu"),
+            warns,
+            "{kernel}, {governors}"
+        );
+    }
+}
+
+#[test]
+fn explain_shows_any_governor_s_choices() {
+    let machine = with_trace("");
+    let report = machine.json("explain --table power10 --governor menu-6.1 a.csv");
+    let (costliest, step) = (&report["decisions"][0], &report["decisions"][0]["steps"][0]);
+    assert_eq!(
+        (&costliest["ideal_state"], &step["state"]),
+        (&"snooze".into(), &"CEDE".into())
+    );
+    assert!(
+        step["timer_ns"].is_u64() && step.get("reason").is_none(),
+        "{step}"
+    );
+    assert_has(
+        &refusal(&machine, "explain --governor oracle a.csv"),
+        "nothing to explain",
+    );
 }

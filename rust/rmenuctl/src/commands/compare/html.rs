@@ -2,57 +2,59 @@
 
 //! The comparison as one page that needs nothing else. maud escapes all text that goes into it.
 
-use maud::{html, Markup, PreEscaped, DOCTYPE};
-use rmenu_replay::builtin::Kind;
+use maud::{html, Markup};
 use rmenu_replay::model::Figures;
 
-use super::comparison::{cells, means, Comparison, BARS_PER_DECADE, COLUMNS};
-use super::verdict::verdict;
+use super::comparison::{means, Comparison, Score, BARS_PER_DECADE, CAUSES, PAID};
 use crate::commands::scenario::ENERGY_NOTE;
-use crate::present::chart::{Axis, Chart, STYLE};
+use crate::present::chart::{self, Axis, Chart};
 use crate::present::output;
 
-pub fn page(comparisons: &[Comparison], absent: Option<&str>) -> String {
-    let means = means(comparisons);
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { "Idle governors compared" }
-                style { (PreEscaped(STYLE)) }
-            }
-            body {
-                h1 { "Idle governors compared" }
-                p.verdict { (verdict(&means)) }
-                p.aside { "These figures come from a replay, and are per idle period. " (ENERGY_NOTE) }
-                @if let Some(note) = absent { p { (note) } }
-                @if comparisons.len() > 1 {
-                    h2 { "Mean of " (comparisons.len()) " traces" }
-                    (table(&means))
-                }
-                @for comparison in comparisons {
-                    h2 { (comparison.trace) }
-                    p.aside { (comparison.conditions()) }
-                    (table(&comparison.results))
-                    .charts { (durations(comparison)) (misses(comparison)) (trade_off(comparison)) }
-                }
-            }
+pub fn page(comparisons: &[Comparison], verdict: &str, warnings: &[&str]) -> String {
+    let body = html! {
+        p.verdict { (verdict) }
+        @for warning in warnings { p.warning { (warning) } }
+        p.aside { "These figures come from a replay, and are per idle period. " (ENERGY_NOTE) }
+        @if comparisons.len() > 1 {
+            h2 { "Mean of " (comparisons.len()) " traces" }
+            (table(&means(comparisons)))
+        }
+        @for comparison in comparisons {
+            h2 { (comparison.replayed.trace) }
+            p.aside { (comparison.replayed) }
+            (table(&comparison.scores))
+            .charts { (trade_off(comparison)) (durations(comparison)) (misses(comparison)) }
         }
     };
-    page.into_string()
+    chart::page("Idle governors compared", &body)
 }
 
-fn table(results: &[(Kind, Figures)]) -> Markup {
+fn table(scores: &[Score]) -> Markup {
+    let columns = [PAID, CAUSES].concat();
     html! {
         .scroll { table {
-            tr { th { "governor" } @for column in COLUMNS { th { (column) } } }
-            @for (kind, figures) in results {
-                tr { th { (kind) } @for cell in cells(figures) { td { (cell) } } }
+            tr { th { "governor" } @for ([top, bottom], ..) in &columns { th { (top) br; (bottom) } } }
+            @for score in scores {
+                tr { th { (score.name) } @for cell in score.cells(&columns) { td { (cell) } } }
             }
         } }
     }
+}
+
+/// What a chart calls each entry: its governor, or its row of the table if names would not fit.
+fn labels(scores: &[Score]) -> Vec<String> {
+    let fit = scores.len() <= 7
+        && scores
+            .iter()
+            .all(|score| score.name == score.kind.to_string());
+    let label = |(row, score): (u32, &Score)| {
+        if fit {
+            score.name.clone()
+        } else {
+            format!("row {row}")
+        }
+    };
+    (1..).zip(scores).map(label).collect()
 }
 
 fn durations(comparison: &Comparison) -> Markup {
@@ -65,7 +67,7 @@ fn durations(comparison: &Comparison) -> Markup {
             )
         })
         .collect();
-    let states = comparison.machine.table().states.iter();
+    let states = comparison.table.states.iter();
     let marks: Vec<_> = (states.filter(|state| state.target_residency_ns != 0))
         .map(|state| ((state.target_residency_ns as f64).log10(), state))
         .collect();
@@ -109,9 +111,7 @@ fn durations(comparison: &Comparison) -> Markup {
 }
 
 fn misses(comparison: &Comparison) -> Markup {
-    let results = (0_u8..)
-        .map(|n| f64::from(n) + 0.5)
-        .zip(&comparison.results);
+    let results = (0_u8..).map(|n| f64::from(n) + 0.5).zip(&comparison.scores);
     let results: Vec<_> = results.collect();
     let chart = Chart {
         x: Axis {
@@ -120,16 +120,19 @@ fn misses(comparison: &Comparison) -> Markup {
             to: results.len() as f64,
             marks: results
                 .iter()
-                .map(|(at, (kind, _))| (*at, kind.to_string()))
+                .map(|result| result.0)
+                .zip(labels(&comparison.scores))
                 .collect(),
         },
         y: Axis::covering(
             "misses for 100 periods",
-            results.iter().map(|(_, (_, f))| f.misses() * 110.0),
+            results
+                .iter()
+                .map(|(_, score)| score.figures.misses() * 110.0),
         ),
     };
     let content = html! {
-        @for &(at, (_, figures)) in &results {
+        @for &(at, Score { figures, .. }) in &results {
             @let (x, above, all) = ((at - 0.3, at + 0.3), figures.above * 100.0, figures.misses() * 100.0);
             (chart.bar("above", x, (0.0, above), &format!("above: {above:.2}%")))
             (chart.bar("below", x, (above, all), &format!("below: {:.2}%", all - above)))
@@ -145,32 +148,29 @@ fn misses(comparison: &Comparison) -> Markup {
 }
 
 fn trade_off(comparison: &Comparison) -> Markup {
-    let point = |figures: &Figures| {
-        (
-            figures.excess_latency_ns / 1000.0,
-            (figures.waste() * 100.0).max(0.0),
-        )
-    };
-    let curve: Vec<_> = comparison
-        .curve
-        .iter()
-        .map(|(weight, f)| (weight, point(f)))
-        .collect();
-    let governors: Vec<_> = comparison
-        .results
-        .iter()
-        .map(|(kind, f)| (kind, point(f)))
-        .collect();
+    let point = |figures: &Figures| (figures.latency_ns / 1000.0, figures.energy_ns / 1000.0);
+    let curve = Vec::from_iter(
+        comparison
+            .curve
+            .iter()
+            .map(|(weight, f)| (weight, point(f))),
+    );
+    let governors = Vec::from_iter(
+        comparison
+            .scores
+            .iter()
+            .map(|score| (score.kind, point(&score.figures))),
+    );
     let all = curve
         .iter()
         .map(|c| c.1)
         .chain(governors.iter().map(|g| g.1));
     let chart = Chart {
         x: Axis::covering(
-            "excess latency, us for each period",
+            "latency paid, us for each wake-up",
             all.clone().map(|p| p.0),
         ),
-        y: Axis::covering("wasted energy, %", all.map(|p| p.1)),
+        y: Axis::covering("energy, us for each period", all.map(|p| p.1)),
     };
     let line: Vec<_> = curve
         .iter()
@@ -181,9 +181,9 @@ fn trade_off(comparison: &Comparison) -> Markup {
         @for (weight, (x, y)) in &curve {
             circle.rmenu cx=(chart.x(*x)) cy=(chart.y(*y)) r="2.5" { title { "latency_weight=" (weight) } }
         }
-        @for (kind, (x, y)) in &governors {
-            circle class=(kind) cx=(chart.x(*x)) cy=(chart.y(*y)) r="5.5" {}
-            text x=(chart.x(*x) + 7.0) y=(chart.y(*y) - 6.0) { (kind) }
+        @for ((kind, (x, y)), label) in governors.iter().zip(labels(&comparison.scores)) {
+            circle class=(chart::class(kind)) cx=(chart.x(*x)) cy=(chart.y(*y)) r="5.5" {}
+            text x=(chart.x(*x) + 7.0) y=(chart.y(*y) - 6.0) { (label) }
         }
     };
     let caption = "Lower left is better. The line is rmenu as latency_weight goes from 0 on the \

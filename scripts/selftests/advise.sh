@@ -1,0 +1,73 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# rmenuctl advise records, advises and verifies, and its script applies the advice and takes it back.
+# guest: --icount
+# shellcheck disable=SC2317 # check calls the functions
+
+# shellcheck source=scripts/selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+WORKLOAD="rmenuctl wakeup --mode timer --interval $LONG_US --count 100"
+
+machine() {
+	cat "$GOVERNOR" "$CPU"/cpu[01]/cpuidle/state*/disable | xargs
+}
+
+# No exit latency at all leaves the polling state alone.
+advise_polling() {
+	# shellcheck disable=SC2086 # it is several words
+	rmenuctl advise --max-p99 0 "$@" -- $WORKLOAD
+}
+
+# measured WHICH: the energy that --verify measured.
+measured() {
+	sed "s/.*\"verify\"//; s/.*\"$1\"//" "$TMP/advice" |
+		grep -o '"measured":{"energy_ns":[0-9]*' | head -n 1 | sed 's/.*://'
+}
+
+verifies() {
+	advise_polling --json --verify --repeat 1 >"$TMP/advice" &&
+		holds "$(measured recommended) > 1.3 * $(measured current)" &&
+		[ "$(machine)" = "$before" ]
+}
+
+# applies OPTION...
+applies() {
+	advise_polling --emit shell "$@" >"$TMP/apply" &&
+		sed -n '/^# To go back/,$s/^#   //p' "$TMP/apply" >"$TMP/back" &&
+		sh "$TMP/apply"
+}
+
+disabled_on() {
+	cat "$CPU/cpu$1/cpuidle/state$DEEP/disable"
+}
+
+goes_back() {
+	sh -e "$TMP/back" && [ "$(machine)" = "$before" ]
+}
+
+applies_everywhere() {
+	applies && [ "$(disabled_on 0) $(disabled_on 1)" = "1 1" ] && never_deep --interval "$LONG_US"
+}
+
+applies_to_one_cpu() {
+	applies --cpu 1 && [ "$(disabled_on 0) $(disabled_on 1)" = "0 1" ]
+}
+
+advises_to_enable() {
+	# shellcheck disable=SC2086 # it is several words
+	rmenuctl advise --goal energy --cpu 1 --json -- $WORKLOAD |
+		grep -q '"current":{"setting":"menu:disable=.*"recommended":{"setting":"[a-z]*:enable='
+}
+
+begin_measuring 6
+use_governor menu
+before=$(machine)
+check "--verify measures both settings, and puts all back" verifies
+check "the script applies the advice" applies_everywhere
+check "its comments take it back" goes_back
+check "the script keeps to the chosen CPUs" applies_to_one_cpu
+check "its comments take that back" goes_back
+check "a recording keeps a disabled state, and the advice enables it" \
+	with "$STATES/state$DEEP/disable" 1 advises_to_enable
+finish
