@@ -105,7 +105,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         .collect::<Result<Vec<_>>>()?;
 
     let flaws = Vec::from_iter(comparisons.iter().map(|c| c.replayed.flaw()));
-    let warnings = comparisons.iter().flat_map(|c| &c.warnings).chain(&absence);
+    let warnings = comparisons.iter().flat_map(|c| &c.warnings);
     let report = Report {
         results: comparisons.iter().flat_map(rows).collect(),
         conditions: comparisons.iter().map(|c| &c.replayed).collect(),
@@ -116,9 +116,11 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         comparisons: &comparisons,
     };
     if let Some(page) = page {
-        let text = html::page(&comparisons, &report.verdict, &report.warnings);
+        let warnings = report.warnings.iter().copied().chain(absence.as_deref());
+        let text = html::page(&comparisons, &report.verdict, &Vec::from_iter(warnings));
         page.write(|out| out.write_all(text.as_bytes()))?;
     }
+    absence.iter().filter(|_| json).for_each(output::note);
     output::report(&report, json)?;
     report
         .warnings
@@ -195,6 +197,9 @@ impl fmt::Display for Report<'_> {
             write_tables(f, &comparison::means(self.comparisons))?;
         }
         writeln!(f, "From a replay, per idle period. {ENERGY_NOTE}")?;
+        if let Some(absence) = scenario::absence(&self.absent) {
+            writeln!(f, "{absence}")?;
+        }
         writeln!(f, "\nVerdict: {}", self.verdict)
     }
 }

@@ -2,13 +2,12 @@
 
 //! What a replay ran under, and what stands between it and a verdict, for the user to read.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use anyhow::Result;
 use indexmap::IndexMap;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::Period;
+use rmenu_replay::format::{Period, MAX_CPU};
 use rmenu_replay::model::{Conditions, Machine};
 use serde::Serialize;
 
@@ -22,27 +21,33 @@ const ENOUGH_PERIODS: u64 = 500;
 #[derive(Default)]
 pub struct Survey {
     periods: u64,
-    cpus: BTreeSet<u32>,
+    /// By CPU number.
+    is_seen: Vec<bool>,
     has_timers: bool,
 }
 
 impl Survey {
     pub fn add(&mut self, periods: &[Period]) {
         self.periods += periods.len() as u64;
-        self.cpus.extend(periods.iter().map(|period| period.cpu));
+        self.is_seen.resize(MAX_CPU as usize + 1, false);
+        for period in periods {
+            self.is_seen[period.cpu as usize] = true;
+        }
         self.has_timers |= periods.iter().any(|period| period.next_timer_ns.is_some());
     }
 
     pub fn finish(self, scenario: &Scenario<'_>) -> Result<Replayed> {
         let plain = scenario.plain()?;
         let mut kinds: IndexMap<Limits, Vec<u32>> = IndexMap::new();
-        for &cpu in &self.cpus {
+        let cpus = (0..).zip(&self.is_seen).filter(|(_, &is_seen)| is_seen);
+        let cpus = CpuList::from_iter(cpus.map(|(cpu, _)| cpu));
+        for cpu in cpus.iter() {
             kinds
                 .entry(Limits::of(&scenario.machine(cpu, &plain)))
                 .or_default()
                 .push(cpu);
         }
-        let first = scenario.machine(self.cpus.first().copied().unwrap_or(0), &plain);
+        let first = scenario.machine(cpus.iter().next().unwrap_or(0), &plain);
         let group = |(limits, cpus)| Group {
             cpus: CpuList::from_iter(cpus),
             limits,

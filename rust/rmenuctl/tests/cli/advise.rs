@@ -81,7 +81,7 @@ fn compare_gives_each_setting_the_same_figures() {
 
 #[test]
 fn only_what_the_machine_offers_is_recommended() {
-    let machine = with_trace("# governor: ladder\n", &[QUIET_US]);
+    let machine = with_trace("# governor: rmenu\n", &[QUIET_US]);
     for (offered, expected) in [("teo", "teo"), ("rmenu", "rmenu")] {
         machine.write(format!("{CPU}/cpuidle/available_governors"), offered);
         assert_eq!(recommended(&machine, ""), expected);
