@@ -5,8 +5,11 @@
 mod bench;
 mod guest;
 mod host;
+mod idle_path;
+mod released;
 mod test;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -22,6 +25,14 @@ enum Task {
     },
     /// Run the benchmark's live loads on other tables, governors or kernel arguments
     Live(bench::live::Args),
+    /// Follow the calls from an x86 module's idle hooks, and list those that are not allowed
+    IdlePath { module: PathBuf },
+    /// Check in a guest that all of released/surface.txt is still there
+    Released {
+        /// Print today's surface instead, to add to that file
+        #[arg(long)]
+        print: bool,
+    },
     /// Run every test, and end with "N passed, N failed"
     Test {
         #[arg(required = true, value_parser = ARCHES)]
@@ -35,6 +46,9 @@ fn main() -> Result<ExitCode> {
     let passed = match Task::parse() {
         Task::Bench { parts } => bench::run(&parts)?,
         Task::Live(args) => bench::run_live(&args)?,
+        Task::IdlePath { module } => idle_path::check(&std::path::absolute(module)?)?,
+        Task::Released { print: true } => released::print()?,
+        Task::Released { print: false } => released::check()?,
         Task::Test { arches } => test::run(&arches)?,
     };
     Ok(ExitCode::from(u8::from(!passed)))

@@ -63,10 +63,11 @@ pub fn run(arches: &[String]) -> Result<bool> {
     totals.suite("Lints", &[&["scripts/lint"], &arches[arches.len() - 1..]])?;
     let cargo = ["host_cargo", "test", "--no-fail-fast"];
     totals.suite("Host tests", &[&host::CALL, &cargo])?;
-    totals.suite(
-        "Installing and packaging",
-        &[&["scripts/selftests/packaging"]],
-    )?;
+    let packaging = ["scripts/selftests/packaging"];
+    totals.suite("Installing and packaging", &[&packaging, &arches])?;
+    if arches.contains(&"x86_64") {
+        totals.suite("The released surface", &[&["scripts/xtask", "released"]])?;
+    }
     for arch in &arches {
         let name = format!("Kselftests on {arch}");
         totals.suite(&name, &[&["scripts/selftests/run", arch]])?;
