@@ -16,6 +16,7 @@ mod passages;
 mod record;
 mod report;
 mod scenario;
+mod stamp;
 mod stat;
 mod tune;
 mod wakeup;

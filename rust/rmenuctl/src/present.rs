@@ -5,4 +5,5 @@
 pub mod chart;
 pub mod file;
 pub mod output;
+pub mod prometheus;
 pub mod table;

@@ -18,6 +18,7 @@ use clap::value_parser;
 use indicatif::ProgressBar;
 use rmenu_replay::format::State;
 
+use super::stamp;
 use crate::machine::cpulist::CpuList;
 use crate::machine::tenure::Tenure;
 use crate::machine::{changes, interrupt, sysfs};
@@ -156,5 +157,5 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     if args.power.power {
         return interrupt::guarded(|| power::run(&args.power, &args.cpus, json));
     }
-    interrupt::guarded(|| output::report(&calibrate(&args)?, json).map(|()| ExitCode::SUCCESS))
+    interrupt::guarded(|| stamp::report(&calibrate(&args)?, json).map(|()| ExitCode::SUCCESS))
 }

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::stamp;
 use crate::machine::sysfs;
 use crate::measure::conditions::{Conditions, SharedState};
 use crate::present::output;
@@ -60,7 +61,7 @@ pub fn run(_: Args, json: bool) -> Result<ExitCode> {
             .into(),
     };
     // The status is the answer, whether or not anybody reads the text.
-    match output::report(&diagnosis, json) {
+    match stamp::report(&diagnosis, json) {
         Err(error) if !output::is_closed_pipe(&error) => Err(error),
         _ => Ok(ExitCode::from(u8::from(failed))),
     }

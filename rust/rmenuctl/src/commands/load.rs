@@ -10,6 +10,7 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::passages::count;
+use super::stamp;
 use crate::machine::setting::Setting;
 use crate::machine::{interrupt, sysfs};
 use crate::measure::loads::{self, Load, Outcome};
@@ -79,7 +80,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         });
         drop(progress);
         if !report.results.is_empty() {
-            output::report(&report, json)?;
+            stamp::report(&report, json)?;
         }
         finished.map(|()| ExitCode::SUCCESS)
     })

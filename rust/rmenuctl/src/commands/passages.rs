@@ -28,6 +28,14 @@ pub fn share(percent: Option<f64>) -> String {
     percent.map_or("-".into(), |percent| format!("{percent:.2}"))
 }
 
+/// The decimals that show about four significant digits of `largest`.
+pub fn decimals(largest: f64) -> usize {
+    match largest.abs() {
+        0.0 => 0,
+        largest => (3.0 - largest.log10().floor()).clamp(0.0, 9.0) as usize,
+    }
+}
+
 /// Names the counters that the kernel lacks, if any.
 pub fn missing(counters: &[&str]) -> String {
     let since = |&name: &&str| match name {

@@ -2,8 +2,11 @@
 
 //! `rmenuctl report`: the wake-up experiment under every governor, written up for a mailing list.
 
-use std::collections::BTreeMap;
+mod platform;
+mod suite;
+
 use std::fmt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Error, Result};
@@ -11,24 +14,33 @@ use clap::value_parser;
 use serde::Serialize;
 
 use super::passages::{self, share, WIDTH};
+use super::stamp;
 use crate::machine::cpulist::CpuList;
-use crate::machine::kernel::{self, Config};
+use crate::machine::qos::Limits;
 use crate::machine::setting::Setting;
-use crate::machine::{attribute, debugfs, interrupt, number, sysfs};
+use crate::machine::{debugfs, interrupt, sysfs};
 use crate::measure::conditions::{Conditions, SharedState};
 use crate::measure::energy;
+use crate::measure::platform::Platform;
 use crate::measure::statistics::Latency;
+use crate::measure::suite::{Case, Suite};
 use crate::measure::wakeup::plan::{Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP};
 use crate::measure::wakeup::threads::{CpuArgs, Cpus};
 use crate::measure::wakeup::{self, Outcome};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
 
-/// Kernel arguments that hold one of these bear on idling. Others may be private.
-const IDLE_ARGUMENTS: [&str; 6] = ["idle", "cstate", "nohz", "highres", "isolcpus", "powersave"];
+const REPEAT: u32 = 5;
 
-const EXAMPLE: &str = "Example:
-  rmenuctl report > reply.txt";
+const EXAMPLE: &str = "The suite has the loads of `rmenuctl load`, and:
+  ping-10us ... ping-3000us  Calls back to back, in which the server waits so long; 0.5 s each
+  threads                    300 threads, each with its own period of 10 to 40 ms, for 2 s
+  messages                   As hackbench: 40 senders, 40 receivers and 200,000 messages
+  reads                      As fio at a queue depth of 1: 4,000 direct reads of 4 KiB
+
+Example:
+  rmenuctl report > reply.txt
+  rmenuctl report --suite > reply.txt";
 
 /// Run the wake-up experiment under every governor, and write a report fit for a mailing list
 #[derive(clap::Args)]
@@ -44,6 +56,22 @@ pub struct Args {
     /// Governors to run under, each perhaps with knobs, as in teo:disable=C6 [default: all, and rmenu:polling_bias=1 if rmenu is loaded]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     governors: Vec<Setting>,
+
+    /// Also run what a governor's reviewers ask for, in rounds of about 35 s for each governor
+    #[arg(long)]
+    suite: bool,
+
+    /// The suite's rounds [default: 5]
+    #[arg(long, value_name = "N", requires = "suite", value_parser = value_parser!(u32).range(1..=1000))]
+    repeat: Option<u32>,
+
+    /// Run only these of the suite's loads
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "suite")]
+    loads: Vec<Case>,
+
+    /// A directory on a disk, for the 64 MiB file that the suite reads [default: /var/tmp]
+    #[arg(long, value_name = "DIR", requires = "suite")]
+    directory: Option<PathBuf>,
 }
 
 fn experiments() -> [(Mode, Pattern); 5] {
@@ -62,6 +90,8 @@ fn experiments() -> [(Mode, Pattern); 5] {
 
 fn all_governors() -> Result<Vec<Setting>> {
     let mut names = sysfs::available_governors()?;
+    // Changes are against the first.
+    names.sort_by_key(|name| (name != "menu", name != "teo"));
     if debugfs::tunable_file("polling_bias").is_ok() {
         names.push("rmenu:polling_bias=1".into());
     }
@@ -79,23 +109,12 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     };
     let mut report = Report::new(&args.cpus)?;
     interrupt::guarded(|| {
-        let experiments = experiments();
-        let wakeups = experiments.len() * governors.len() * (WARMUP + args.count) as usize;
-        let progress = output::progress("wake-ups", Some(wakeups as u64));
-        let measured = experiments.iter().try_for_each(|(mode, pattern)| {
-            let plan = Plan::from_pattern(*mode, pattern, WARMUP, args.count);
-            wakeup::measure_each(
-                &plan,
-                report.cpus,
-                &governors,
-                &progress,
-                &mut report.results,
-            )
-        });
-        drop(progress);
+        // The suite comes first, as the wake-ups leave this thread on the waker's CPU.
+        let measured = (report.run_suite(&args, &governors))
+            .and_then(|()| report.run_wakeups(args.count, &governors));
         report.energy_note = energy::note();
-        if !report.results.is_empty() {
-            output::report(&report, json)?;
+        if !report.results.is_empty() || report.suite.as_ref().is_some_and(Suite::has_runs) {
+            stamp::report(&report, json)?;
         }
         measured.map(|()| ExitCode::SUCCESS)
     })
@@ -103,14 +122,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
 
 #[derive(Serialize)]
 struct Report {
-    kernel: Option<String>,
-    hz: Option<u32>,
-    arguments: Vec<String>,
-    processor: Option<String>,
-    online: CpuList,
-    driver: String,
-    /// rmenu's tunables that are not 0.
-    tunables: BTreeMap<String, u64>,
+    #[serde(flatten)]
+    platform: Platform,
     #[serde(flatten)]
     cpus: Cpus,
     states: Vec<SharedState>,
@@ -118,76 +131,63 @@ struct Report {
     conditions: Conditions,
     energy_note: Option<&'static str>,
     results: Vec<Outcome>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    suite: Option<Suite>,
 }
 
 impl Report {
     /// Describes the machine, with no results yet.
     fn new(cpus: &CpuArgs) -> Result<Self> {
-        let (driver, cpus) = (sysfs::driver()?, cpus.resolve()?);
-        let conditions = Conditions::read(&CpuList::from_iter([cpus.wakee]))?;
-        let mut arguments = kernel::arguments();
-        arguments.retain(|word| {
-            let name = word.split('=').next().unwrap_or("");
-            IDLE_ARGUMENTS.iter().any(|part| name.contains(part))
-        });
-        let mut tunables = BTreeMap::new();
-        for name in debugfs::tunables().unwrap_or_default() {
-            let value = attribute::read_number(&debugfs::directory().join(&name));
-            tunables.extend(
-                value
-                    .ok()
-                    .filter(|&value| value != 0)
-                    .map(|value| (name, value)),
-            );
-        }
+        let (platform, cpus) = (Platform::read()?, cpus.resolve()?);
+        let mut conditions = Conditions::read(&CpuList::from_iter([cpus.wakee]))?;
+        conditions.limits = Limits::read(&platform.online);
         Ok(Self {
-            kernel: kernel::release(),
-            hz: Config::read().and_then(|config| number::parse(config.value("HZ")?, ..)),
-            arguments,
-            processor: processor(),
-            online: sysfs::online_cpus()?,
-            driver,
-            tunables,
+            platform,
             cpus,
             states: conditions.states.clone(),
             conditions,
             energy_note: None,
             results: Vec::new(),
+            suite: None,
         })
     }
 
-    fn write_machine(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let known = |text: &Option<String>| text.clone().unwrap_or_else(|| "unknown".into());
-        let hz = self.hz.map(|hz| format!(", HZ={hz}")).unwrap_or_default();
-        let tunables = self
-            .tunables
-            .iter()
-            .map(|(name, value)| format!("{name}={value}"));
-        for (name, text) in [
-            ("Kernel:", known(&self.kernel) + &hz),
-            ("Booted:", self.arguments.join(" ")),
-            (
-                "CPU:",
-                format!("{}; {} online", known(&self.processor), self.online.len()),
-            ),
-            ("Driver:", self.driver.clone()),
-            ("rmenu:", tunables.collect::<Vec<_>>().join(" ")),
-        ] {
-            let (name, blank) = (format!("{name:8}"), " ".repeat(8));
-            let layout = textwrap::Options::new(WIDTH)
-                .initial_indent(&name)
-                .subsequent_indent(&blank);
-            if !text.is_empty() {
-                writeln!(f, "{}", textwrap::fill(&text, layout))?;
-            }
+    fn run_suite(&mut self, args: &Args, governors: &[Setting]) -> Result<()> {
+        if !args.suite {
+            return Ok(());
         }
-        let note = passages::energy_note(self.energy_note);
-        writeln!(f, "\n{}{note}", self.conditions)
+        let is_wanted = |case: &Case| args.loads.is_empty() || args.loads.contains(case);
+        let cases: Vec<_> = Case::all().filter(is_wanted).collect();
+        let suite = Suite::new(&cases, governors, args.repeat.unwrap_or(REPEAT));
+        let directory = args.directory.as_deref().unwrap_or("/var/tmp".as_ref());
+        let progress = output::progress("runs", Some(0));
+        self.suite
+            .insert(suite)
+            .run(self.cpus, directory, &progress)
+    }
+
+    fn run_wakeups(&mut self, count: u32, governors: &[Setting]) -> Result<()> {
+        let experiments = experiments();
+        let wakeups = experiments.len() * governors.len() * (WARMUP + count) as usize;
+        let progress = output::progress("wake-ups", Some(wakeups as u64));
+        experiments.iter().try_for_each(|(mode, pattern)| {
+            let plan = Plan::from_pattern(*mode, pattern, WARMUP, count);
+            wakeup::measure_each(
+                &plan,
+                self.cpus,
+                None,
+                governors,
+                &progress,
+                &mut self.results,
+            )
+        })
     }
 
     fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Cpus { waker, wakee } = self.cpus;
-        let count = self.results.first().map_or(0, |outcome| outcome.wakeups);
+        let Some(count) = self.results.first().map(|outcome| outcome.wakeups) else {
+            return Ok(());
+        };
         let method = format!(
             "Method: rmenuctl {} report. A thread on CPU {wakee} sleeps, and is woken {count} times \
              after {WARMUP} to warm up, through a pipe from CPU {waker} or by its own timer, with a \
@@ -202,17 +202,10 @@ impl Report {
     }
 }
 
-/// The model, as x86 or POWER names it.
-fn processor() -> Option<String> {
-    kernel::file("/proc/cpuinfo")?.lines().find_map(|line| {
-        let (key, value) = line.split_once(':')?;
-        matches!(key.trim(), "model name" | "cpu").then(|| value.trim().to_owned())
-    })
-}
-
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_machine(f)?;
+        let note = passages::energy_note(self.energy_note);
+        writeln!(f, "{}\n{}{note}", self.platform, self.conditions)?;
         self.write_method(f)?;
         for runs in self
             .results
@@ -237,6 +230,6 @@ impl fmt::Display for Report {
         if self.results.iter().any(Outcome::fell_behind) {
             writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
         }
-        Ok(())
+        self.suite.iter().try_for_each(|suite| suite.fmt(f))
     }
 }

@@ -3,10 +3,13 @@
 //! `rmenuctl stat`: usage, residency and misses of the idle states.
 
 mod comparison;
+mod prometheus;
 mod text;
+mod verdict;
 
 use std::ffi::OsString;
 use std::fmt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -14,6 +17,7 @@ use anyhow::{bail, ensure, Result};
 use clap::{value_parser, ArgGroup};
 use serde::Serialize;
 
+use super::stamp;
 use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
 use crate::machine::journal::{Entry, Record};
@@ -22,6 +26,7 @@ use crate::machine::{number, sysfs};
 use crate::measure::benchmark::Benchmark;
 use crate::measure::metric::Metric;
 use crate::measure::stat::{Report, Snapshot};
+use crate::present::file::Output;
 use crate::present::output;
 
 const REPEAT: u32 = 3;
@@ -29,6 +34,7 @@ const REPEAT: u32 = 3;
 const EXAMPLE: &str = "Example:
   rmenuctl stat --cpu 0-3 --interval 1
   rmenuctl stat -- sleep 5
+  rmenuctl stat --prometheus --output cpuidle.prom
   rmenuctl stat --governors menu,teo,rmenu --repeat 5 --metric tps -- pgbench -S -T 30";
 
 /// Show usage, residency and misses of each idle state: since boot, at intervals, or for a command
@@ -65,6 +71,14 @@ pub struct Args {
     #[arg(long, value_name = "[NAME=]REGEX", group = "comparison")]
     metric: Vec<Metric>,
 
+    /// Print each CPU's counters since boot for node_exporter's textfile collector
+    #[arg(long, conflicts_with_all = ["comparison", "interval", "command"])]
+    prometheus: bool,
+
+    /// Put those in a file, which a reader never finds half written
+    #[arg(long, short, value_name = "FILE", requires = "prometheus")]
+    output: Option<PathBuf>,
+
     /// The command to measure. Its exit status is passed on
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -91,7 +105,7 @@ fn show(report: &Report, json: bool) -> Result<()> {
         .flat_map(Record::differences)
         .cloned()
         .collect();
-    output::report(
+    stamp::report(
         &Shown {
             report,
             left_behind,
@@ -110,7 +124,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
             Err(error) => log::warn!("warning: {error:#}"),
         }
     }
-    if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
+    if args.prometheus {
+        ensure!(!json, "--prometheus cannot be used with --json");
+        let output = Output::open(args.output.as_deref(), None::<PathBuf>)?;
+        let text = prometheus::text(&Snapshot::take(args.cpu.as_ref())?)?;
+        output
+            .write(|out| out.write_all(text.as_bytes()))
+            .map(|()| ExitCode::SUCCESS)
+    } else if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
         interrupt::guarded(|| compare(&args, json))
     } else if args.interval.is_some() || !args.command.is_empty() {
         interrupt::guarded(|| watch(&args, json))
@@ -180,7 +201,7 @@ fn compare(args: &Args, json: bool) -> Result<ExitCode> {
     let mut runs = Vec::new();
     let failure = benchmark.run(&mut runs, output::progress("runs", Some(0)));
     if let Some(comparison) = benchmark.compare(&runs) {
-        output::report(&comparison, json)?;
+        stamp::report(&comparison, json)?;
     }
     Ok(failure?.map_or(ExitCode::SUCCESS, interrupt::exit_code))
 }

@@ -11,10 +11,10 @@ use anyhow::{ensure, Result};
 use rmenu_policy::Param;
 use serde::Serialize;
 
+use super::stamp;
 use crate::machine::assignment::{overridden_state, Assignment};
 use crate::machine::cpulist::CpuList;
 use crate::machine::{attribute, changes, debugfs};
-use crate::present::output;
 use crate::present::table::{row, TextTable};
 
 /// Show or set rmenu's tunables, and print the modprobe.d line that keeps them
@@ -69,7 +69,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     args.settings
         .iter()
         .for_each(|setting| setting.warn_of_missing_state());
-    output::report(&Report::read()?, json)?;
+    stamp::report(&Report::read()?, json)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -11,6 +11,7 @@ use clap::value_parser;
 use serde::Serialize;
 
 use super::passages::{self, count, share};
+use super::stamp;
 use crate::machine::setting::Setting;
 use crate::machine::{interrupt, number, sysfs};
 use crate::measure::energy;
@@ -19,7 +20,7 @@ use crate::measure::wakeup::plan::{
     Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
 };
 use crate::measure::wakeup::threads::{CpuArgs, Cpus};
-use crate::measure::wakeup::{self, Outcome};
+use crate::measure::wakeup::{self, sibling, Outcome};
 use crate::present::output;
 use crate::present::table::TextTable;
 
@@ -29,6 +30,7 @@ const MAX_SWEEP: usize = 1000;
 const EXAMPLE: &str = "Example:
   rmenuctl wakeup --mode pipe,timer --interval 50 --governors menu,teo,rmenu,rmenu:polling_bias=1
   rmenuctl wakeup --interval 50-300:50 --distribution exponential
+  rmenuctl wakeup --sibling-load --interval 50,100,300 --governors menu,teo
   rmenuctl wakeup --trace idle.csv --governors menu,rmenu";
 
 /// Wake a thread by pipe or timer, and report its latency and the governor's misses
@@ -82,6 +84,10 @@ pub struct Args {
     /// Wake-ups before those [default: 200, or 0 for a trace]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_WAKEUPS)))]
     warmup: Option<u32>,
+
+    /// Keep an SMT sibling of the wakee busy, or this CPU, and measure how much it is slowed
+    #[arg(long, value_name = "CPU", num_args = 0..=1)]
+    sibling_load: Option<Option<u32>>,
 
     /// Governors to run under; each may carry knobs, as in teo:latency_limit=20:disable=C6 or rmenu:io_boost=1 [default: the one in use]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
@@ -142,6 +148,10 @@ impl Args {
     ) -> Result<()> {
         let (warmup, count) = (self.warmup.unwrap_or(WARMUP), self.count.unwrap_or(COUNT));
         let patterns = self.patterns();
+        let busy = self
+            .sibling_load
+            .map(|cpu| sibling::place(cpu, report.cpus));
+        let busy = busy.transpose()?;
         let wakeups = match &trace {
             Some(plan) => plan.steps.len(),
             None => self.mode.len() * patterns.len() * (warmup + count) as usize,
@@ -151,6 +161,7 @@ impl Args {
             wakeup::measure_each(
                 &plan,
                 report.cpus,
+                busy,
                 governors,
                 &progress,
                 &mut report.results,
@@ -181,7 +192,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         let measured = args.measure(trace, &governors, &mut report);
         if let Some(first) = report.results.first() {
             (report.missing, report.energy_note) = (first.total.missing(), energy::note());
-            output::report(&report, json)?;
+            stamp::report(&report, json)?;
         }
         measured.map(|()| ExitCode::SUCCESS)
     })
@@ -248,6 +259,27 @@ impl fmt::Display for Report {
         write!(f, "{table}")?;
         if self.results.iter().any(Outcome::fell_behind) {
             writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
+        }
+        if let Some(sibling) = &first.sibling {
+            let figures = ["polling %", "work/s", "alone", "loss %"];
+            let mut table = TextTable::new(labels.len(), labels.iter().chain(&figures));
+            for (outcome, one) in self
+                .results
+                .iter()
+                .filter_map(|o| Some((o, o.sibling.as_ref()?)))
+            {
+                table.row(label(outcome).into_iter().chain([
+                    format!("{:.1}", one.polling_percent),
+                    format!("{:.0}", one.work_per_second),
+                    format!("{:.0}", one.alone_per_second),
+                    format!("{:.1}", one.loss_percent),
+                ]));
+            }
+            let (wakee, cpu) = (self.cpus.wakee, sibling.cpu);
+            write!(
+                f,
+                "\nCPU {wakee}'s polling, and the work of a busy thread on CPU {cpu}:\n\n{table}"
+            )?;
         }
         let energy = (self.results.iter()).map(|outcome| (label(outcome), &outcome.energy[..]));
         let notes = passages::missing(&self.missing) + &passages::energy_note(self.energy_note);

@@ -4,8 +4,12 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::time::Duration;
 
 use flate2::read::GzDecoder;
+use nix::sys::utsname::uname;
+use nix::time::ClockId;
+use rmenu_replay::format::HZ_RANGE;
 
 use super::{attribute, sysroot};
 
@@ -17,6 +21,18 @@ pub fn file(absolute: &str) -> Option<String> {
 /// What `uname -r` prints.
 pub fn release() -> Option<String> {
     Some(file("/proc/version")?.split(' ').nth(2)?.to_owned())
+}
+
+/// What `uname -n` prints.
+pub fn hostname() -> Option<String> {
+    let ours = || Some(uname().ok()?.nodename().to_string_lossy().into());
+    file("/proc/sys/kernel/hostname").or_else(ours)
+}
+
+/// The tick rate, by the coarse clock, which advances once a tick.
+pub fn hz() -> Option<u32> {
+    let tick = Duration::from(ClockId::CLOCK_MONOTONIC_COARSE.res().ok()?);
+    Some(tick.as_secs_f64().recip().round() as u32).filter(|hz| HZ_RANGE.contains(hz))
 }
 
 /// The words of the kernel's command line.

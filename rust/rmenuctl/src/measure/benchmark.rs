@@ -18,8 +18,8 @@ use serde::Serialize;
 
 use super::energy::{self, Energy};
 use super::metric::{Metric, Search};
-use super::stat::{Report, Snapshot};
-use super::statistics::Spread;
+use super::spread::Spread;
+use super::stat::{Report, Row, Snapshot};
 use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
 use crate::machine::setting::Setting;
@@ -120,6 +120,10 @@ impl Benchmark<'_> {
             let runs = runs.iter().skip(index).step_by(self.governors.len());
             Summary::new(governor, self.metrics, &runs.collect::<Vec<_>>())
         };
+        let governors = self.governors.iter().enumerate().take(runs.len());
+        let mut results: Vec<_> = governors.map(summary).collect();
+        let (base, others) = results.split_first_mut()?;
+        others.iter_mut().for_each(|other| other.compare_with(base));
         Some(Comparison {
             command: self
                 .command
@@ -128,13 +132,7 @@ impl Benchmark<'_> {
                 .collect(),
             driver: &first.driver,
             cpus: &first.cpus,
-            results: self
-                .governors
-                .iter()
-                .enumerate()
-                .take(runs.len())
-                .map(summary)
-                .collect(),
+            results,
             energy_note: energy::note(),
             missing: &first.conditions.missing,
             metrics: self.metrics,
@@ -151,10 +149,11 @@ pub struct Summary<'a> {
     pub usage: Spread,
     pub above_percent: Option<Spread>,
     pub below_percent: Option<Spread>,
+    /// The share of the time in each state.
+    pub residency_percent: IndexMap<&'a str, Spread>,
     /// The means, for the domains that every run measured.
     pub energy: Vec<Energy>,
     /// The same with their spreads, each under a name for a table.
-    #[serde(skip)]
     pub energy_figures: IndexMap<String, Spread>,
     pub runs: Vec<&'a Report>,
 }
@@ -192,7 +191,14 @@ impl<'a> Summary<'a> {
                     .collect(),
             })
         };
+        let residency = |state: &'a Row| {
+            let is_same = |row: &&Row| row.name == state.name;
+            let share =
+                |report: &Report| report.usage.states.iter().find(is_same)?.residency_percent;
+            Some((state.name.as_str(), optional(&share)?))
+        };
         Self {
+            residency_percent: (runs[0].report.usage.states.iter().filter_map(residency)).collect(),
             energy: energy::domains().filter_map(mean_energy).collect(),
             energy_figures,
             governor,
@@ -202,6 +208,26 @@ impl<'a> Summary<'a> {
             above_percent: optional(&|report| report.usage.total.above_percent),
             below_percent: optional(&|report| report.usage.total.below_percent),
             runs: runs.iter().map(|run| &run.report).collect(),
+        }
+    }
+
+    fn compare_with(&mut self, base: &Self) {
+        self.seconds.compare_with(Some(&base.seconds));
+        self.usage.compare_with(Some(&base.usage));
+        for (spread, base) in [
+            (&mut self.above_percent, &base.above_percent),
+            (&mut self.below_percent, &base.below_percent),
+        ] {
+            (spread.iter_mut()).for_each(|spread| spread.compare_with(base.as_ref()));
+        }
+        for (name, spread) in &mut self.metrics {
+            spread.compare_with(base.metrics.get(name));
+        }
+        for (name, spread) in &mut self.residency_percent {
+            spread.compare_with(base.residency_percent.get(name));
+        }
+        for (name, spread) in &mut self.energy_figures {
+            spread.compare_with(base.energy_figures.get(name));
         }
     }
 }

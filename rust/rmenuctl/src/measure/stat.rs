@@ -31,12 +31,12 @@ const NO_ENERGY_SINCE_BOOT: &str =
 
 pub struct Snapshot {
     taken: Instant,
-    driver: String,
-    tenure: Tenure,
-    cpus: BTreeMap<u32, States>,
-    limits: Limits,
+    pub driver: String,
+    pub tenure: Tenure,
+    pub cpus: BTreeMap<u32, States>,
+    pub limits: Limits,
     energy: energy::Reading,
-    rmenu: Option<rmenu::Snapshot>,
+    pub rmenu: Option<rmenu::Snapshot>,
 }
 
 impl Snapshot {

@@ -60,32 +60,6 @@ impl Latency {
     }
 }
 
-/// One figure over several runs.
-#[derive(Debug, Serialize)]
-pub struct Spread {
-    pub mean: f64,
-    /// The sample's standard deviation, which one run does not have.
-    pub stdev: Option<f64>,
-    pub min: f64,
-    pub max: f64,
-    pub values: Vec<f64>,
-}
-
-impl Spread {
-    pub fn new(values: Vec<f64>) -> Self {
-        let count = values.len() as f64;
-        let mean = values.iter().sum::<f64>() / count;
-        let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-        Self {
-            mean,
-            stdev: (values.len() > 1).then(|| (squares / (count - 1.0)).sqrt()),
-            min: values.iter().copied().fold(f64::INFINITY, f64::min),
-            max: values.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-            values,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

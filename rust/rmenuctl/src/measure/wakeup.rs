@@ -3,6 +3,7 @@
 //! The wake-up experiment: one thread sleeps and is woken to a plan, and we see how its CPU idled.
 
 pub mod plan;
+pub mod sibling;
 pub mod threads;
 
 use anyhow::Result;
@@ -14,6 +15,7 @@ use super::statistics::{percent, Latency, Sample};
 use crate::machine::setting::Setting;
 use crate::machine::sysfs::{self, Counters};
 use plan::{Label, Plan};
+use sibling::Sibling;
 use threads::Cpus;
 
 /// The result of one plan under one governor. The counters are those of the wakee's CPU.
@@ -34,6 +36,8 @@ pub struct Outcome {
     pub states: Vec<StateCounters>,
     /// Of the whole machine.
     pub energy: Vec<Energy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sibling: Option<Sibling>,
 }
 
 #[derive(Serialize)]
@@ -56,28 +60,39 @@ impl Outcome {
     }
 }
 
-/// Plays `plan` under each governor in turn. After an error, `outcomes` has the runs before it.
+/// Plays `plan` under each governor in turn, with a thread at work on the `busy` CPU if there is
+/// one. After an error, `outcomes` has the runs before it.
 pub fn measure_each(
     plan: &Plan,
     cpus: Cpus,
+    busy: Option<u32>,
     governors: &[Setting],
     progress: &ProgressBar,
     outcomes: &mut Vec<Outcome>,
 ) -> Result<()> {
     for governor in governors {
-        outcomes.push(measure(plan, cpus, governor, progress)?);
+        outcomes.push(measure(plan, cpus, busy, governor, progress)?);
     }
     Ok(())
 }
 
-fn measure(plan: &Plan, cpus: Cpus, governor: &Setting, progress: &ProgressBar) -> Result<Outcome> {
+fn measure(
+    plan: &Plan,
+    cpus: Cpus,
+    busy: Option<u32>,
+    governor: &Setting,
+    progress: &ProgressBar,
+) -> Result<Outcome> {
     progress.set_message(format!("{}, {governor}", plan.label));
     let selected = governor.select()?;
     let states = sysfs::states(cpus.wakee)?;
-    let played = threads::play(plan, cpus, progress);
+    let played = match busy {
+        Some(cpu) => sibling::play_beside(cpu, plan, cpus, progress).map(|(p, s)| (p, Some(s))),
+        None => threads::play(plan, cpus, progress).map(|played| (played, None)),
+    };
     // A switch may also be why the counters could not be read.
     selected.check()?;
-    let played = played?;
+    let (played, sibling) = played?;
     let mut total = Counters::default();
     played.counters.iter().for_each(|&state| total += state);
     let states = states
@@ -94,6 +109,7 @@ fn measure(plan: &Plan, cpus: Cpus, governor: &Setting, progress: &ProgressBar) 
         above_percent: total.above.map(|above| percent(above, total.usage)),
         below_percent: total.below.map(|below| percent(below, total.usage)),
         energy: played.energy,
+        sibling,
         latency: Sample::new(played.latencies_ns).latency(),
         states: states
             .map(|(name, counters)| StateCounters { name, counters })

@@ -7,6 +7,7 @@ mod common;
 mod conditions;
 mod doctor;
 mod energy;
+mod evidence;
 mod help;
 mod import;
 mod interference;

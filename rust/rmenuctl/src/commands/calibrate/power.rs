@@ -15,12 +15,13 @@ use rmenu_replay::format::Table;
 use serde::Serialize;
 
 use super::hold::{hold, usable_states};
+use crate::commands::stamp::Stamped;
 use crate::machine::cpulist::CpuList;
 use crate::machine::qos::Limits;
 use crate::machine::tenure::Tenure;
 use crate::machine::{changes, interrupt, number, sysfs};
 use crate::measure::energy;
-use crate::measure::statistics::Spread;
+use crate::measure::spread::Spread;
 use crate::measure::wakeup::threads::{self, CpuArgs};
 use crate::present::file::Output;
 use crate::present::output;
@@ -180,16 +181,14 @@ pub fn run(args: &Args, cpus: &CpuArgs, json: bool) -> Result<ExitCode> {
         destination.write(|out| out.write_all(table.as_bytes()))?;
     }
     if json {
-        output::json(
-            io::stdout(),
-            &Summary {
-                driver,
-                cpus,
-                domains,
-                states,
-                table,
-            },
-        )?;
+        let summary = Summary {
+            driver,
+            cpus,
+            domains,
+            states,
+            table,
+        };
+        output::json(io::stdout(), &Stamped::new(&summary))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -42,9 +42,9 @@ pub struct Snapshot {
     taken: Option<Instant>,
     incarnation: Option<u64>,
     resets: Vec<[u64; 2]>,
-    latency: Vec<[u64; 3]>,
-    stats: Vec<[u64; 6]>,
-    cpus: Vec<[u64; 5]>,
+    pub latency: Vec<[u64; 3]>,
+    pub stats: Vec<[u64; 6]>,
+    pub cpus: Vec<[u64; 5]>,
     histogram: Vec<[u64; 4]>,
     predictor: Vec<[u64; 3]>,
 }
