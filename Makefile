@@ -15,7 +15,8 @@ help:
 	@echo "make run [ARCH=ppc64le|x86_64]  set up, then show the polling bias and its fix in a guest"
 	@echo "make test [ARCH=...]            set up, then lints, host tests and the kselftests"
 	@echo "make lint                       the lints alone"
-	@echo "make bench [PARTS=...]          of: live advice replay cost instructions kernel programs"
+	@echo "make bench [PARTS=...]          of: live advice replay ablation cost instructions kernel programs"
+	@echo "           [TRACES=DIR]         further traces for replay and ablation"
 	@echo "make torture [ARCH=...]         the long stress test, with the debug kernel"
 	@echo "make docs                       the manual as HTML, in dist/html"
 	@echo "make KDIR=DIR                   rmenu.ko for a kernel that you patched and built"
@@ -32,7 +33,7 @@ module:
 	+@scripts/module
 
 # The environment carries the user's paths, so that the shell never parses them.
-export KDIR CONFIG PACKAGE DESTDIR PREFIX
+export KDIR CONFIG PACKAGE DESTDIR PREFIX TRACES
 unfit = $(shell scripts/check-kdir '$(subst ','\'',$(KDIR))')
 
 run:

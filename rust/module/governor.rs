@@ -226,4 +226,25 @@ impl policy::Cpu for Host<'_> {
             counters.count_period(outcome);
         }
     }
+
+    fn account_latency(&mut self, latency_ns: u64, elapsed_ns: u64) {
+        if let Some(counters) = self.counters {
+            counters.count_latency(latency_ns, elapsed_ns);
+        }
+    }
+
+    #[inline]
+    fn can_limit_sleep_length(&self) -> bool {
+        true
+    }
+
+    #[inline]
+    fn limit_sleep_length(&mut self, limit_ns: u32) {
+        self.idle.limit_sleep_length(limit_ns);
+    }
+
+    fn rejections(&self) -> Option<u64> {
+        let counts = (self.idle.states().iter()).map(|(index, _)| self.idle.rejected(index));
+        Some(counts.fold(0, u64::wrapping_add))
+    }
 }

@@ -70,6 +70,8 @@ module_with_parameters! {
     latency_multiplier: LatencyMultiplier
         "N: exit latency is at most 1/N of the mean idle time (0: off)",
     io_boost: IoBoost "1: stay shallower during a run of early wake-ups",
+    latency_budget_ppm: LatencyBudgetPpm
+        "The share of a CPU's time in exit latency above which its price rises (0: off)",
     [0] state0_latency_us state0_residency_us,
     [1] state1_latency_us state1_residency_us,
     [2] state2_latency_us state2_residency_us,

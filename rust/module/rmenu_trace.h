@@ -41,7 +41,9 @@ TRACE_EVENT(rmenu_select,
 				   { 6, "polling_bias" },
 				   { 7, "io_boost" },
 				   { 8, "latency_multiplier" },
-				   { 9, "rejected" }))
+				   { 9, "rejected" },
+				   { 10, "repeat" },
+				   { 11, "latency_budget" }))
 );
 
 #endif /* RMENU_TRACE_H */

@@ -2,9 +2,13 @@
 
 //! The ranges of idle duration that the policy tells apart.
 //!
-//! Only which side of each residency a sleep ends on matters, so the residencies are the edges.
+//! Which side of a residency a sleep ends on matters most, so the residencies are edges. The rest
+//! divide the widest gaps, and are where a rescue can be placed.
 
-use super::states::States;
+use super::constants::{
+    CLOSE_RESIDENCIES, FINEST_EDGE_NS, LAST_EDGE_RESIDENCIES, LEAST_LAST_EDGE_NS,
+};
+use super::State;
 
 /// How many durations divide the bins.
 pub const EDGES: usize = 8;
@@ -12,100 +16,125 @@ pub const EDGES: usize = 8;
 /// Bin 0 is below the first edge, and the last bin has no end.
 pub const BINS: usize = EDGES + 1;
 
-/// Spare edges go between this and two ticks, where they help to place a tick within a sleep.
-const FINEST_NS: u32 = 12_000;
-
-/// A state that wakes faster gets no edge of its own for the latency.
-const NOTABLE_LATENCY_NS: u32 = 8_000;
-
 /// Durations over four seconds are all alike to the predictor.
+#[inline]
 pub(super) fn clamp_ns(ns: u64) -> u32 {
     ns.try_into().unwrap_or(u32::MAX)
 }
 
+/// Arrays by bin or by state have this length, so that an index needs a mask and no check.
+pub(super) const SLOTS: usize = 16;
+
 /// The edges, in rising order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Bins(pub(super) [u32; EDGES]);
+pub struct Bins {
+    /// 0, the edges, and then `u32::MAX`.
+    starts_ns: [u32; SLOTS],
+    typical_ns: [u32; SLOTS],
+}
 
 impl Bins {
-    pub(super) const NONE: Self = Self([u32::MAX; EDGES]);
+    pub(super) const NONE: Self = Self {
+        starts_ns: [u32::MAX; SLOTS],
+        typical_ns: [0; SLOTS],
+    };
 
-    pub(super) fn new(states: &States) -> Self {
-        let mut bins = Self::NONE;
-        let tick_ns = clamp_ns(states.tick_ns);
-        let deep_first = states.all().iter().skip(1).rev();
-        let figures =
-            deep_first.map(|s| (clamp_ns(s.exit_latency_ns), clamp_ns(s.target_residency_ns)));
+    pub(super) fn new(states: &[State]) -> Self {
+        let deep_first = states.iter().skip(1).rev();
+        // A residency beyond what can be measured marks a state for suspend only.
+        let residencies = deep_first.filter_map(|s| u32::try_from(s.target_residency_ns).ok());
+        let longest_ns = residencies.clone().max().unwrap_or(0);
+        let last_ns = longest_ns.saturating_mul(LAST_EDGE_RESIDENCIES);
 
-        for (_, residency_ns) in figures.clone() {
-            bins.add(residency_ns, EDGES);
-        }
-        // The kernel counts the exit latency as residency, so from here on a state is no miss.
-        for (latency_ns, residency_ns) in figures {
-            if (NOTABLE_LATENCY_NS..residency_ns / 2).contains(&latency_ns)
-                && residency_ns < tick_ns
-            {
-                bins.add(residency_ns.saturating_sub(latency_ns), EDGES - 1);
+        let mut edges_ns = [u32::MAX; EDGES];
+        insert(
+            &mut edges_ns,
+            last_ns.clamp(LEAST_LAST_EDGE_NS, u32::MAX - 1),
+        );
+        for residency_ns in residencies {
+            let is_close = |&ns: &u32| ns.abs_diff(residency_ns) < residency_ns / CLOSE_RESIDENCIES;
+            if !edges_ns.iter().any(is_close) {
+                insert(&mut edges_ns, residency_ns);
             }
         }
         for _ in 0..EDGES {
-            bins.add(bins.widest_gap_middle(tick_ns.saturating_mul(2)), EDGES);
+            let middle_ns = widest_gap_middle(edges_ns);
+            insert(&mut edges_ns, middle_ns);
+        }
+        Self::from_edges(edges_ns)
+    }
+
+    pub(super) fn from_edges(edges_ns: [u32; EDGES]) -> Self {
+        let mut bins = Self::NONE;
+        bins.starts_ns[0] = 0;
+        bins.starts_ns[1..BINS].copy_from_slice(&edges_ns);
+        for (bin, typical_ns) in bins.typical_ns.iter_mut().enumerate().take(BINS) {
+            *typical_ns = match (bins.starts_ns[bin % SLOTS], edges_ns.get(bin)) {
+                (0, Some(end_ns)) => end_ns / 2,
+                (start_ns, Some(&end_ns)) => geometric_mean(start_ns, end_ns),
+                (start_ns, None) => start_ns.saturating_mul(2),
+            };
         }
         bins
     }
 
-    /// Inserts an edge, unless it is there already or there are `most`.
-    fn add(&mut self, mut edge_ns: u32, most: usize) {
-        let used = self.0.iter().filter(|&&ns| ns != u32::MAX).count();
-        if used < most && edge_ns != 0 && !self.0.contains(&edge_ns) {
-            for ns in self.0.iter_mut() {
-                (*ns, edge_ns) = (edge_ns.min(*ns), edge_ns.max(*ns));
-            }
-        }
-    }
-
-    /// The middle, on a log scale, of the widest gap between [`FINEST_NS`] and `last_ns`.
-    fn widest_gap_middle(&self, last_ns: u32) -> u32 {
-        let inner = self
-            .0
-            .into_iter()
-            .filter(|&ns| ns > FINEST_NS && ns < last_ns);
-        let (mut from_ns, mut widest) = (FINEST_NS, (1, 1));
-        for to_ns in inner.chain([last_ns]) {
-            if u64::from(to_ns) * u64::from(widest.0) > u64::from(widest.1) * u64::from(from_ns) {
-                widest = (from_ns, to_ns);
-            }
-            from_ns = to_ns;
-        }
-        geometric_mean(widest.0, widest.1)
+    pub(super) fn edges_ns(&self) -> [u32; EDGES] {
+        core::array::from_fn(|edge| self.end_ns(edge))
     }
 
     /// The bin that a duration falls into.
     #[inline]
     pub fn find(&self, ns: u64) -> usize {
-        let past = |edge: usize| usize::from(ns >= self.0[edge % EDGES].into());
+        let past = |bin: usize| usize::from(ns >= self.starts_ns[bin % SLOTS].into());
         // Most timers are beyond the last edge. The rest is a binary search.
-        if past(7) == 1 {
+        if past(EDGES) == 1 {
             return EDGES;
         }
-        let mut bin = 4 * past(3);
-        bin += 2 * past(bin + 1);
-        bin + past(bin)
+        let mut bin = 4 * past(4);
+        bin += 2 * past(bin + 2);
+        bin + past(bin + 1)
     }
 
     /// Where a bin begins.
+    #[inline]
     pub fn start_ns(&self, bin: usize) -> u32 {
-        self.0.get(bin.wrapping_sub(1)).copied().unwrap_or(0)
+        self.starts_ns[bin % SLOTS]
+    }
+
+    /// Where a bin ends.
+    #[inline]
+    pub(super) fn end_ns(&self, bin: usize) -> u32 {
+        self.start_ns(bin.wrapping_add(1))
     }
 
     /// A duration that stands for a whole bin.
+    #[inline]
     pub fn typical_ns(&self, bin: usize) -> u32 {
-        match (self.start_ns(bin), self.0.get(bin)) {
-            (0, Some(end_ns)) => end_ns / 2,
-            (start_ns, Some(&end_ns)) => geometric_mean(start_ns, end_ns),
-            (start_ns, None) => start_ns.saturating_mul(2),
+        self.typical_ns[bin % SLOTS]
+    }
+}
+
+/// Inserts an edge in order, unless it is there already or there is no room.
+fn insert(edges_ns: &mut [u32; EDGES], mut edge_ns: u32) {
+    if edges_ns[EDGES - 1] == u32::MAX && edge_ns != 0 && !edges_ns.contains(&edge_ns) {
+        for ns in edges_ns {
+            (*ns, edge_ns) = (edge_ns.min(*ns), edge_ns.max(*ns));
         }
     }
+}
+
+/// The middle, on a log scale, of the widest gap above [`FINEST_EDGE_NS`].
+fn widest_gap_middle(edges_ns: [u32; EDGES]) -> u32 {
+    let (mut from_ns, mut widest) = (FINEST_EDGE_NS, (1, 1));
+    for to_ns in edges_ns {
+        if to_ns > FINEST_EDGE_NS && to_ns != u32::MAX {
+            if u64::from(to_ns) * u64::from(widest.0) > u64::from(widest.1) * u64::from(from_ns) {
+                widest = (from_ns, to_ns);
+            }
+            from_ns = to_ns;
+        }
+    }
+    geometric_mean(widest.0, widest.1)
 }
 
 fn geometric_mean(a: u32, b: u32) -> u32 {

@@ -4,7 +4,7 @@
 
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-use super::lanes::Lanes;
+use super::packed::Packed;
 use super::{
     Bins, Cause, Decision, Forecast, Outcome, Policy, State, Wakeup, BINS, EDGES, MAX_STATES,
 };
@@ -19,9 +19,12 @@ pub(super) struct Counter {
 }
 
 impl Counter {
+    fn add(&self, amount: u64) {
+        (self.count).store(self.count.load(Relaxed).wrapping_add(amount), Relaxed);
+    }
+
     fn increment(&self) {
-        self.count
-            .store(self.count.load(Relaxed).wrapping_add(1), Relaxed);
+        self.add(1);
     }
 
     fn increment_if(&self, condition: bool) {
@@ -52,14 +55,25 @@ pub(super) const STATE_COLUMNS: [&str; 7] = [
 ];
 
 /// The columns of `cpus` after `cpu`. They are only ever appended to.
-pub(super) const CPU_COLUMNS: [&str; 5] =
-    ["periods", "timer_queries", "tick_stops", "boosts", "resets"];
+pub(super) const CPU_COLUMNS: [&str; 8] = [
+    "periods",
+    "timer_queries",
+    "tick_stops",
+    "boosts",
+    "resets",
+    "latency_ppm",
+    "latency_ns",
+    "rescues",
+];
 
 /// What debugfs shows of one CPU.
 #[repr(align(128))]
 pub struct Counters {
     pub(super) by_state: [[Counter; STATE_COLUMNS.len()]; MAX_STATES],
-    pub(super) overall: [Counter; 4],
+    /// Periods, timer queries, tick stops, boosts and rescues.
+    overall: [Counter; 5],
+    /// The exit latency paid, and the time in which it was.
+    latency_ns: [Counter; 2],
     /// Whole periods, by predicted bin and then by observed bin.
     pub(super) histogram: [[Counter; BINS]; BINS],
     /// How often any of those has restarted. It has many writers.
@@ -83,6 +97,7 @@ impl Counters {
         Self {
             by_state: [const { zeros() }; MAX_STATES],
             overall: zeros(),
+            latency_ns: zeros(),
             histogram: [const { zeros() }; BINS],
             resets: AtomicU32::new(0),
             state_count: AtomicUsize::new(0),
@@ -103,9 +118,10 @@ impl Counters {
 
     /// Sets the bins of the histogram, and empties it if they have moved.
     pub fn set_bins(&self, bins: &Bins) {
-        if self.bins() != Some(*bins) {
-            self.resets.fetch_add(self.bins().is_some().into(), Relaxed);
-            for (slot, edge_ns) in self.edges_ns.iter().zip(bins.0) {
+        let edges_ns = self.edges_ns.each_ref().map(|edge| edge.load(Relaxed));
+        if edges_ns != bins.edges_ns() {
+            self.resets.fetch_add((edges_ns[0] != 0).into(), Relaxed);
+            for (slot, edge_ns) in self.edges_ns.iter().zip(bins.edges_ns()) {
                 slot.store(edge_ns, Relaxed);
             }
             self.histogram.iter().flatten().for_each(Counter::reset);
@@ -115,12 +131,12 @@ impl Counters {
     /// There are none until the CPU has been idle under the governor.
     pub(super) fn bins(&self) -> Option<Bins> {
         let edges_ns = self.edges_ns.each_ref().map(|edge| edge.load(Relaxed));
-        (edges_ns[0] != 0).then_some(Bins(edges_ns))
+        (edges_ns[0] != 0).then(|| Bins::from_edges(edges_ns))
     }
 
     /// The forecast for the latest period that has ended.
     pub(super) fn forecast(&self) -> Forecast {
-        Forecast(Lanes(
+        Forecast(Packed::from_bits(
             self.forecast.each_ref().map(|word| word.load(Relaxed)),
         ))
     }
@@ -133,19 +149,44 @@ impl Counters {
             .iter()
             .flatten()
             .chain(self.histogram.iter().flatten());
-        tables.chain(&self.overall).for_each(Counter::reset);
+        (tables.chain(&self.overall).chain(&self.latency_ns)).for_each(Counter::reset);
     }
 
-    pub(super) fn resets(&self) -> u32 {
-        self.resets.load(Relaxed)
+    /// The figures under [`CPU_COLUMNS`].
+    pub(super) fn cpu_row(&self) -> [u64; CPU_COLUMNS.len()] {
+        let [periods, queries, stops, boosts, rescues] = self.overall.each_ref().map(Counter::get);
+        let [latency_ns, time_ns] = self.latency_ns.each_ref().map(Counter::get);
+        let ppm = match latency_ns.checked_mul(1_000_000) {
+            Some(scaled) => scaled / time_ns.max(1),
+            None => latency_ns / (time_ns / 1_000_000).max(1),
+        };
+        let resets = self.resets.load(Relaxed).into();
+        [
+            periods,
+            queries,
+            stops,
+            boosts,
+            resets,
+            ppm.min(1_000_000),
+            latency_ns,
+            rescues,
+        ]
+    }
+
+    /// Counts the exit latency that was paid in some time.
+    pub fn count_latency(&self, latency_ns: u64, elapsed_ns: u64) {
+        let [latency, time] = &self.latency_ns;
+        time.add(elapsed_ns);
+        latency.add(latency_ns);
     }
 
     /// Counts a `select`.
     #[inline]
     pub fn count_decision(&self, decision: &Decision) {
-        let [_, timer_queries, tick_stops, _] = &self.overall;
+        let [_, timer_queries, tick_stops, _, rescues] = &self.overall;
         timer_queries.increment_if(decision.timer_ns.is_some());
         tick_stops.increment_if(decision.stop_tick);
+        rescues.increment_if(decision.rescue_ns.is_some());
         if let Some([.., bias_fixed]) = self.by_state.get(decision.state) {
             bias_fixed.increment_if(decision.bias_fixed);
         }
@@ -190,14 +231,14 @@ impl Counters {
     /// Counts a whole idle period.
     #[inline]
     pub fn count_period(&self, outcome: &Outcome) {
-        let [periods, _, _, boosts] = &self.overall;
+        let [periods, _, _, boosts, _] = &self.overall;
         periods.increment();
         boosts.increment_if(outcome.boosted);
         let row = self.histogram.get(outcome.forecast.median_bin());
         if let Some(cell) = row.and_then(|row| row.get(outcome.bin)) {
             cell.increment();
         }
-        for (slot, word) in self.forecast.iter().zip(outcome.forecast.0 .0) {
+        for (slot, word) in self.forecast.iter().zip(outcome.forecast.0.to_bits()) {
             slot.store(word, Relaxed);
         }
     }

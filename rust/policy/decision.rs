@@ -14,9 +14,9 @@ pub enum Rule {
     Timer = 1,
     /// The latency limit ruled out a state that the forecast called for.
     LatencyLimit = 2,
-    /// The tick was left running, and would have cut a deeper state short.
+    /// The kernel was holding the tick, which would have cut a deeper state short.
     TickNear = 3,
-    /// The tick was stopped already, so a shallow state could have stranded the CPU.
+    /// The tick was stopped and the host has no rescue, so a state could have stranded the CPU.
     TickStopped = 4,
     /// The sleep had outlasted its forecast.
     Overdue = 5,
@@ -28,6 +28,10 @@ pub enum Rule {
     LatencyMultiplier = 8,
     /// The driver kept rejecting a deeper state.
     Rejected = 9,
+    /// A long run of sleeps had called for it, so this one was taken to be like them.
+    Repeat = 10,
+    /// The price of latency ruled out the state that would have cost least without it.
+    LatencyBudget = 11,
 }
 
 impl Rule {
@@ -43,6 +47,8 @@ impl Rule {
         Self::IoBoost,
         Self::LatencyMultiplier,
         Self::Rejected,
+        Self::Repeat,
+        Self::LatencyBudget,
     ];
 
     /// The word for it in the tracepoint and in `rmenuctl explain`.
@@ -58,6 +64,8 @@ impl Rule {
             Self::IoBoost => "io_boost",
             Self::LatencyMultiplier => "latency_multiplier",
             Self::Rejected => "rejected",
+            Self::Repeat => "repeat",
+            Self::LatencyBudget => "latency_budget",
         }
     }
 }
@@ -69,6 +77,8 @@ pub struct Decision {
     pub state: usize,
     /// Whether to stop the tick. One that is stopped stays so in any case.
     pub stop_tick: bool,
+    /// When one tick is to come all the same, so that the CPU can go deeper.
+    pub rescue_ns: Option<u32>,
     /// The next timer, if the policy asked for it.
     pub timer_ns: Option<u64>,
     /// How much longer the CPU was expected to be idle.
@@ -76,8 +86,15 @@ pub struct Decision {
     /// Whether it polls where `polling_bias` would not have. If the timer went unasked, this goes
     /// by the latest answer.
     pub bias_fixed: bool,
-    /// The rule that overrode the forecast, if any. [`Rationale`] has the full reason.
     pub(super) rule: Rule,
+}
+
+impl Decision {
+    /// Where its forecast came from, or the rule that overrode that. Unlike a [`Rationale`], this
+    /// costs nothing.
+    pub fn source(&self) -> Rule {
+        self.rule
+    }
 }
 
 /// A [`Decision`] for people to read. It is worked out only when somebody looks.

@@ -50,6 +50,20 @@ pub trait Cpu {
     fn sleep_length(&mut self) -> SleepLength;
     /// Is told how the last idle period turned out, for statistics.
     fn account(&mut self, _outcome: &Outcome) {}
+    /// Is told now and then how much exit latency was paid in how much time, for statistics.
+    fn account_latency(&mut self, _latency_ns: u64, _elapsed_ns: u64) {}
+    /// Whether [`Cpu::limit_sleep_length`] works.
+    fn can_limit_sleep_length(&self) -> bool {
+        false
+    }
+    /// Has one tick come within `_limit_ns`, although the tick is stopped. It is called after
+    /// [`Cpu::sleep_length`], and holds for this `select` only.
+    fn limit_sleep_length(&mut self, _limit_ns: u32) {}
+    /// How many entries the driver has rejected, over all states. Without it, every `select` that
+    /// no `reflect` follows is taken for a rejection.
+    fn rejections(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// What ended an idle state.

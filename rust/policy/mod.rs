@@ -4,11 +4,12 @@
 //!
 //! | Step | Modules |
 //! | --- | --- |
-//! | Follow each idle period | `governor`, `period` |
-//! | Predict its length | `history`, `predictor`, `forecast`, `bins`, `lanes` |
-//! | Choose a state | `states`, `costs`, `chooser`, `brakes` |
-//! | Account for it | `counters`, `report` |
+//! | Follow each idle period | `governor`, `learn`, `choose`, `mode`, `period` |
+//! | Predict its length | `history`, `predictor`, `surprise`, `forecast`, `bins`, `packed` |
+//! | Plan the state and the tick | `states`, `costs`, `budget`, `plan`, `limits` |
+//! | Account for it | `decision`, `rationale`, `counters`, `report` |
 //!
+//! `constants` has every figure, and `ablation` leaves a part out to measure it.
 //! Documentation/algorithm.rst explains why it works as it does.
 
 #![forbid(unsafe_code)]
@@ -19,9 +20,11 @@
     clippy::expect_used
 )]
 
+mod ablation;
 mod bins;
-mod brakes;
-mod chooser;
+mod budget;
+mod choose;
+mod constants;
 mod costs;
 mod counters;
 mod decision;
@@ -29,13 +32,20 @@ mod forecast;
 mod governor;
 mod history;
 mod host;
-mod lanes;
+mod learn;
+mod limits;
+mod mode;
+mod packed;
 mod period;
+mod plan;
 mod predictor;
+mod rationale;
 mod report;
 mod states;
+mod surprise;
 mod tunables;
 
+pub use ablation::Part;
 pub use bins::{Bins, BINS, EDGES};
 pub use counters::Counters;
 pub use decision::{Decision, Outcome, Rationale, Rule};

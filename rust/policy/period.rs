@@ -4,13 +4,17 @@
 //!
 //! A tick or a poll time-out ends a state but not the period: it only says "longer than this".
 
-use super::{Bins, Cause, Forecast, Rule, Wakeup, EDGES};
+use super::bins::{clamp_ns, SLOTS};
+use super::constants::{EXIT_LATENCY_DECAY, POLLS_PER_TICK, TIMER_SLACK_NS};
+use super::costs::Costs;
+use super::states::States;
+use super::{Cause, Forecast, SleepLength, Wakeup};
 
-/// A period may go on polling after one time-out, but not after two.
-const POLLS_PER_PERIOD: u8 = 2;
-
-/// A wake-up this close to the timer is the timer's.
-const TIMER_SLACK_NS: u64 = 2_000;
+/// The sleep length of a `select` that did not ask for it.
+pub(super) const UNASKED: SleepLength = SleepLength {
+    timer_ns: u64::MAX,
+    next_event_ns: u64::MAX,
+};
 
 /// How far a period has got.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,125 +23,125 @@ pub(super) enum Phase {
     Blank,
     /// A state was chosen, and its `reflect` has not come.
     Selected,
-    /// A tick or a time-out has ended the state.
-    Interrupted,
-    /// It is over, and yet to be learnt from.
-    Ended,
+    /// That `reflect` has come.
+    Woken,
 }
 
 pub(super) struct Period {
     pub(super) phase: Phase,
-    start_ns: u64,
-    /// The forecast and the timer of its first `select`.
+    /// The forecast of its first `select`. No timer cuts it, since that may be a held tick.
     pub(super) forecast: Forecast,
-    pub(super) timer_ns: Option<u64>,
-    poll_timeouts: u8,
-    /// How long polling lasts on this platform, once a time-out has shown it.
-    poll_limit_ns: u64,
-    /// The latest `select`, and the latest wake-up.
+    /// The clock at the latest `select` that read it.
     pub(super) selected_ns: u64,
+    /// How long it had lasted at the latest `select`, and what that was told.
+    pub(super) elapsed_ns: u64,
+    pub(super) sleep: SleepLength,
     pub(super) wakeup: Wakeup,
+
+    // What periods have shown of the platform.
+    pub(super) poll_limit_ns: u64,
+    /// A table gives the worst exit latency, and the usual one can be a tenth of that.
+    exit_latency_ns: [u32; SLOTS],
 }
 
 impl Period {
-    pub(super) const fn new(poll_limit_ns: u64) -> Self {
+    pub(super) const NONE: Self = Self {
+        phase: Phase::Blank,
+        forecast: Forecast::NONE,
+        selected_ns: 0,
+        elapsed_ns: 0,
+        sleep: UNASKED,
+        wakeup: Wakeup {
+            state: 0,
+            residency_ns: 0,
+            cause: Cause::Event,
+            task_woke: false,
+        },
+        poll_limit_ns: 0,
+        exit_latency_ns: [0; SLOTS],
+    };
+
+    pub(super) fn new(states: &States) -> Self {
         Self {
-            phase: Phase::Blank,
-            start_ns: 0,
-            forecast: Forecast::NONE,
-            timer_ns: None,
-            poll_timeouts: 0,
-            poll_limit_ns,
-            selected_ns: 0,
-            wakeup: Wakeup {
-                state: 0,
-                residency_ns: 0,
-                cause: Cause::Event,
-                task_woke: false,
-            },
+            poll_limit_ns: states.tick_ns / POLLS_PER_TICK,
+            exit_latency_ns: core::array::from_fn(|state| {
+                clamp_ns(states.get(state).exit_latency_ns)
+            }),
+            ..Self::NONE
         }
     }
 
-    /// How long it had lasted at the latest `select`.
-    pub(super) fn elapsed_ns(&self) -> u64 {
-        self.selected_ns.saturating_sub(self.start_ns)
+    /// Notes the time of a `select`. Returns how long it is since the latest wake-up.
+    #[inline]
+    pub(super) fn select(&mut self, now_ns: u64) -> u64 {
+        let busy_ns = now_ns.wrapping_sub(self.woke_ns());
+        self.selected_ns = now_ns;
+        busy_ns
+    }
+
+    /// Notes a `reflect`, if a `select` is waiting for one.
+    #[inline]
+    pub(super) fn reflect(&mut self, wakeup: &Wakeup) {
+        if self.phase == Phase::Selected {
+            (self.phase, self.wakeup) = (Phase::Woken, *wakeup);
+        }
+    }
+
+    /// Whether the latest wake-up left the CPU with nothing to do but sleep on.
+    #[inline]
+    pub(super) fn goes_on(&self) -> bool {
+        self.wakeup.cause != Cause::Event && !self.wakeup.task_woke
+    }
+
+    /// Takes it up again. Returns whether the kernel is holding the tick: it then gives the next
+    /// tick as the sleep length, and the CPU sleeps on past that "timer".
+    pub(super) fn resume(&mut self) -> bool {
+        self.elapsed_ns = self.elapsed_ns.saturating_add(self.wakeup.residency_ns);
+        if self.wakeup.cause == Cause::PollTimeout {
+            self.poll_limit_ns = self.wakeup.residency_ns;
+        }
+        let asked = self.sleep != UNASKED;
+        self.wakeup.cause == Cause::Tick && asked && self.sleep.timer_ns <= self.sleep.next_event_ns
+    }
+
+    /// Ends it at its latest `select`, which a waking task has aborted.
+    pub(super) fn abort(&mut self) {
+        (self.wakeup, self.sleep) = (Self::NONE.wakeup, UNASKED);
     }
 
     pub(super) fn woke_ns(&self) -> u64 {
         self.selected_ns.wrapping_add(self.wakeup.residency_ns)
     }
 
-    /// Notes a `select`. Returns how long the CPU was busy, unless it goes on with this period.
+    /// Its length without the last exit, once it has ended, and whether its timer ended it.
     #[inline]
-    pub(super) fn select(&mut self, now_ns: u64) -> Option<u64> {
-        let busy_ns = now_ns.saturating_sub(self.woke_ns());
-        let resumed = self.phase == Phase::Interrupted;
-        (self.phase, self.selected_ns) = (Phase::Selected, now_ns);
-        if resumed {
-            return None;
-        }
-        (self.start_ns, self.timer_ns, self.poll_timeouts) = (now_ns, None, 0);
-        Some(busy_ns)
-    }
-
-    /// Notes a `reflect`, if a `select` is waiting for one.
-    #[inline]
-    pub(super) fn reflect(&mut self, wakeup: &Wakeup) {
-        if self.phase != Phase::Selected {
-            return;
-        }
-        (self.phase, self.wakeup) = (Phase::Ended, *wakeup);
-        if wakeup.cause != Cause::Event && !wakeup.task_woke {
-            self.phase = Phase::Interrupted;
-            if wakeup.cause == Cause::PollTimeout {
-                self.poll_limit_ns = wakeup.residency_ns;
-                self.poll_timeouts = self.poll_timeouts.saturating_add(1);
+    pub(super) fn measure(&mut self, costs: &Costs) -> (u32, bool) {
+        let (residency_ns, timer_ns) = (self.wakeup.residency_ns, self.sleep.timer_ns);
+        let latency_ns = &mut self.exit_latency_ns[self.wakeup.state % SLOTS];
+        let mut stay_ns =
+            (residency_ns.checked_sub((*latency_ns).into())).unwrap_or(residency_ns / 2);
+        let mut by_timer = false;
+        // How late the CPU was for its timer is the one measure of its real exit latency.
+        if let Some(late_ns) = residency_ns.checked_sub(timer_ns) {
+            let late_ns = clamp_ns(late_ns).min(costs.of(self.wakeup.state).exit_latency_ns);
+            let sooner_ns = latency_ns.saturating_sub(late_ns);
+            if sooner_ns <= *latency_ns / 4 {
+                (stay_ns, by_timer) = (timer_ns, true);
             }
+            *latency_ns = late_ns.max(latency_ns.wrapping_sub(sooner_ns / EXIT_LATENCY_DECAY));
         }
+        (clamp_ns(self.elapsed_ns.wrapping_add(stay_ns)), by_timer)
     }
 
-    /// How much longer it may poll.
+    /// When, from its start, a timer would have ended it.
     #[inline]
-    pub(super) fn poll_budget_ns(&self) -> u64 {
-        let polls_left = POLLS_PER_PERIOD.saturating_sub(self.poll_timeouts);
-        self.poll_limit_ns.wrapping_mul(polls_left.into())
-    }
-
-    /// Its length, once it has ended in a state with that exit latency.
-    #[inline]
-    pub(super) fn idle_ns(&self, exit_latency_ns: u64) -> u64 {
-        // A table gives the worst latency, which can be more than the whole residency.
-        let latency_ns = if exit_latency_ns <= self.wakeup.residency_ns {
-            exit_latency_ns
-        } else {
-            self.wakeup.residency_ns / 2
-        };
-        let whole_ns = self.woke_ns().saturating_sub(self.start_ns);
-        let idle_ns = whole_ns.saturating_sub(latency_ns);
-        // The same doubt must not make a sleep that its timer ended look shorter than that.
-        match self.timer_ns {
-            Some(timer_ns) if timer_ns <= whole_ns => idle_ns.max(timer_ns),
-            _ => idle_ns,
-        }
+    pub(super) fn timer_ns(&self) -> u64 {
+        self.elapsed_ns.saturating_add(self.sleep.timer_ns)
     }
 
     /// Whether something other than a timer or the tick has ended it.
     pub(super) fn ended_early(&self) -> bool {
-        let whole_ns = self.woke_ns().saturating_sub(self.start_ns);
-        let early = |timer_ns: u64| whole_ns.saturating_add(TIMER_SLACK_NS) < timer_ns;
-        self.wakeup.cause == Cause::Event && self.timer_ns.is_none_or(early)
-    }
-
-    /// The forecast for the rest of it, and whether it has outlasted the first forecast.
-    #[cold]
-    pub(super) fn remainder(&self, bins: &Bins, tick_ns: u64) -> (Forecast, Rule) {
-        let elapsed_ns = self.elapsed_ns();
-        // A sleep that has lasted a whole tick is a long one, whatever history says.
-        match (self.forecast.after(bins, elapsed_ns), elapsed_ns >= tick_ns) {
-            (Some(rest), false) => (rest, Rule::Forecast),
-            (Some(rest), true) => (rest.at_least(bins.find(tick_ns)), Rule::Forecast),
-            (None, false) => (Forecast::exactly(bins.find(elapsed_ns)), Rule::Overdue),
-            (None, true) => (Forecast::exactly(EDGES), Rule::Overdue),
-        }
+        let woke_ns = self.wakeup.residency_ns.saturating_add(TIMER_SLACK_NS);
+        self.wakeup.cause == Cause::Event && woke_ns < self.sleep.timer_ns
     }
 }

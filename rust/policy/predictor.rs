@@ -6,117 +6,123 @@
 //! up to the chance of outlasting each edge. After the sleep, each of those rows moves a little
 //! towards what happened. So a context that tells nothing stays near 0, and one that explains the
 //! others' errors grows.
-//!
-//! The rest of the policy sees only [`Predictor`]'s methods and the [`Forecast`].
 
-use super::history::{timer_context, History, CONTEXTS, TIMER_UNKNOWN};
-use super::lanes::{Lanes, CERTAIN};
-use super::{Forecast, BINS};
+use super::ablation::Without;
+use super::constants::{CHEAP_RESIDENCY_NS, FIRST_RATE_SHIFT, NOISE_ONE_IN, SLOWER_AFTER};
+use super::history::{timer_context, History, CONTEXTS, TIMER_UNASKED};
+use super::mode::Run;
+use super::packed::{Packed, CERTAIN};
+use super::{Bins, Forecast, Part, EDGES};
 
 /// Contexts are hashed into one byte. More rows would hardly predict better.
 const ROWS: usize = 1 << u8::BITS;
 
-/// A row moves by its error over `1 << shift`. The shift grows by one at each of these counts of
-/// lessons, so that a new CPU learns fast and an old one is steady.
-const FIRST_SHIFT: u32 = 4;
-const SLOWER_AFTER: [u16; 2] = [128, 1024];
-
-/// Added to the sum of the rows, so that no evidence means even odds.
-const EVEN: Lanes = Lanes::splat(CERTAIN / 2);
-
-/// A chance within this of 0 or 1 is the noise of learning, and a forecast rounds it off.
-const NOISE: Lanes = Lanes::splat(CERTAIN / 8);
-
 pub(super) struct Predictor {
-    weights: [Lanes; ROWS],
-    history: History,
+    pub(super) history: History,
+    /// The row that every sleep has. At first it is sure of as much as is cheap to be wrong about,
+    /// and gives even odds to each fourfold beyond.
+    base: Packed,
     lessons: u16,
+    rate_shift: u32,
 
     // The sleep in progress.
     /// The rows of its contexts. The timer's is last.
     rows: [u8; CONTEXTS + 1],
-    /// Their sum, without the timer's.
-    sum: Lanes,
-    estimate: Lanes,
-    /// The edges before its timer. It can say nothing about the others.
-    reachable: Lanes,
+    sum: Packed,
+
+    weights: [Packed; ROWS],
 }
 
 impl Predictor {
     pub(super) const UNTRAINED: Self = Self {
-        weights: [Lanes::ZERO; ROWS],
         history: History::EMPTY,
+        base: Packed::ZERO,
         lessons: 0,
+        rate_shift: FIRST_RATE_SHIFT,
         rows: [0; CONTEXTS + 1],
-        sum: Lanes::ZERO,
-        estimate: Lanes::ZERO,
-        reachable: Lanes::ZERO,
+        sum: Packed::ZERO,
+        weights: [Packed::ZERO; ROWS],
     };
 
-    pub(super) fn forget(&mut self) {
-        self.weights.fill(Lanes::ZERO);
+    pub(super) fn forget(&mut self, bins: &Bins) {
+        self.weights.fill(Packed::ZERO);
         self.history = History::EMPTY;
-        self.lessons = 0;
+        self.base = Packed::from_array(bins.edges_ns().map(|edge_ns| {
+            let doublings = (u64::from(edge_ns) / CHEAP_RESIDENCY_NS | 1).ilog2();
+            CERTAIN.wrapping_shr(doublings.div_ceil(2))
+        }));
+        (self.lessons, self.rate_shift) = (0, FIRST_RATE_SHIFT);
     }
 
-    /// A sleep begins, after `busy_ns` of work.
-    #[inline]
-    pub(super) fn begin(&mut self, busy_ns: u64) {
-        self.history.worked(busy_ns);
-        self.sum = EVEN;
-        for (kind, context) in self.history.contexts().into_iter().enumerate() {
-            self.sum = self.sum.plus(self.use_row(kind, context));
-        }
+    /// Whether it has had too few lessons to do without the timer.
+    pub(super) fn is_new(&self) -> bool {
+        self.rate_shift == FIRST_RATE_SHIFT
     }
 
-    /// Forecasts that sleep. It may be asked again, once the timer and its bin are known.
+    /// A sleep begins.
     #[inline(always)]
-    pub(super) fn predict(&mut self, timer: Option<(u64, usize)>) -> Forecast {
-        let (context, bin) =
-            timer.map_or((TIMER_UNKNOWN, BINS), |(ns, bin)| (timer_context(ns), bin));
-        self.reachable = Lanes::first(bin);
-        self.estimate = self.sum.plus(self.use_row(CONTEXTS, context)).clamp();
-        // Stretching by a quarter about the middle pushes the noise out of range.
-        let quarter = self.estimate.scale_down(2);
-        Forecast(self.estimate.plus(quarter).minus(NOISE).clamp())
-    }
-
-    /// A sleep has ended, whether or not it was forecast.
-    #[inline]
-    pub(super) fn slept(&mut self, idle_ns: u64) {
-        self.history.slept(idle_ns);
-    }
-
-    /// The sleep that was forecast has ended in `bin`.
-    #[inline]
-    pub(super) fn learn(&mut self, bin: usize) {
-        let outlasted = Lanes::first(bin);
-        // Taking the mask keeps one forecast from being learnt from twice.
-        let reachable = core::mem::replace(&mut self.reachable, Lanes::ZERO);
-        let errors = self.estimate.xor(outlasted).and(reachable);
-        let slowdowns = SLOWER_AFTER.map(|count| u32::from(self.lessons >= count));
-        let steps = errors.scale_down(FIRST_SHIFT + slowdowns[0] + slowdowns[1]);
-        self.lessons = self.lessons.saturating_add(1);
-        if steps == Lanes::ZERO {
-            return;
+    pub(super) fn begin(&mut self, run: &Run, without: Without) {
+        self.sum = self.base;
+        for (row, (part, context)) in self.rows.iter_mut().zip(self.history.contexts(run)) {
+            *row = row_of(part, context, without);
+            self.sum = self.sum.plus(self.weights[usize::from(*row)]);
         }
-        let up = steps.and(outlasted);
-        let change = up.minus(steps.xor(up));
+    }
+
+    /// A hint of the chance that it outlasts `edge`, before the timer is known. It can be negative.
+    #[inline(always)]
+    pub(super) fn hint(&self, edge: usize) -> i32 {
+        let row = row_of(Part::Timer, TIMER_UNASKED, Without(None));
+        self.sum
+            .plus(self.weights[usize::from(row)])
+            .get_signed(edge)
+            .into()
+    }
+
+    /// Forecasts it, with the timer if that was asked for.
+    #[inline(always)]
+    pub(super) fn predict(&mut self, timer_ns: Option<u64>, without: Without) -> Forecast {
+        let row = row_of(
+            Part::Timer,
+            timer_ns.map_or(TIMER_UNASKED, timer_context),
+            without,
+        );
+        self.rows[CONTEXTS] = row;
+        Forecast(self.sum.plus(self.weights[usize::from(row)]).clamp())
+    }
+
+    /// The sleep that got `forecast` has ended in `bin`, by its timer or not. That was in
+    /// `timer_bin`, so the sleep says nothing of the edges beyond.
+    #[inline(always)]
+    pub(super) fn learn(
+        &mut self,
+        forecast: Forecast,
+        bin: usize,
+        timer_bin: usize,
+        by_timer: bool,
+    ) {
+        const MARGIN: u16 = (Forecast::CERTAIN / NOISE_ONE_IN) as u16;
+        let (mut outlasted, mut known) = (bin, timer_bin);
+        if self.lessons < SLOWER_AFTER[SLOWER_AFTER.len() - 1] {
+            self.lessons += 1;
+            let slower = SLOWER_AFTER.contains(&self.lessons);
+            self.rate_shift = self.rate_shift.wrapping_add(slower.into());
+            // Those edges have no evidence yet, and would keep the first guess of a short sleep.
+            // Until they do, a sleep that nothing ended early is taken for one that would go on.
+            (outlasted, known) = (if by_timer { EDGES } else { bin }, EDGES);
+        }
+        let step = forecast.0.step(outlasted, known, MARGIN, self.rate_shift);
+        self.base = self.base.plus(step);
         for row in self.rows {
             let weights = &mut self.weights[usize::from(row)];
-            *weights = weights.plus(change);
+            *weights = weights.plus(step);
         }
     }
+}
 
-    /// Notes the row of a context for [`Predictor::learn`], and returns its weights.
-    #[inline]
-    fn use_row(&mut self, kind: usize, context: u32) -> Lanes {
-        // Multiplying by 2^32 over the golden ratio spreads neighbouring keys far apart.
-        let hash = (context | (kind as u32) << 16).wrapping_mul(0x9e37_79b1);
-        let row = (hash >> 24) as u8;
-        if let Some(slot) = self.rows.get_mut(kind) {
-            *slot = row;
-        }
-        self.weights[usize::from(row)]
-    }
+#[inline(always)]
+fn row_of(kind: Part, context: u32, without: Without) -> u8 {
+    let context = if without.has(kind) { context } else { 0 };
+    // Multiplying by 2^32 over the golden ratio spreads neighbouring keys far apart.
+    ((context | (kind as u32) << 16).wrapping_mul(0x9e37_79b1) >> 24) as u8
 }

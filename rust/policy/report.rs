@@ -62,14 +62,12 @@ impl Report {
                 let rows = counters.by_state.iter().take(counters.state_count());
                 for (state, row) in rows.enumerate() {
                     write!(out, "{cpu} {state}")?;
-                    write_counts(out, row)?;
-                    writeln!(out)?;
+                    write_counts(out, &row.each_ref().map(Counter::get))?;
                 }
             }
             (Self::Cpus, _) => {
                 write!(out, "{cpu}")?;
-                write_counts(out, &counters.overall)?;
-                writeln!(out, " {}", counters.resets())?;
+                write_counts(out, &counters.cpu_row())?;
             }
             (Self::Histogram, Some(bins)) => {
                 for (predicted, row) in counters.histogram.iter().enumerate() {
@@ -94,7 +92,7 @@ impl Report {
     }
 }
 
-fn write_counts(out: &mut dyn Write, row: &[Counter]) -> Result {
-    row.iter()
-        .try_for_each(|counter| write!(out, " {}", counter.get()))
+fn write_counts(out: &mut dyn Write, row: &[u64]) -> Result {
+    row.iter().try_for_each(|count| write!(out, " {count}"))?;
+    writeln!(out)
 }

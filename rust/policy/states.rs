@@ -4,13 +4,8 @@
 
 use core::ops::BitAnd;
 
+use super::constants::RESIDENCY_PER_LATENCY;
 use super::{Param, Settings, State, MAX_STATES};
-
-/// A state with a shorter residency is so cheap to enter that a timer or a tick hardly matters.
-pub(super) const CHEAP_RESIDENCY_NS: u64 = 15_000;
-
-/// How many times its overridden latency a state's residency is, unless that is given too.
-const RESIDENCY_PER_LATENCY: u64 = 10;
 
 /// Some of a CPU's states. A higher index is a deeper state.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +21,11 @@ impl StateSet {
         Self(u16::MAX >> (15 - state % 16))
     }
 
+    /// All that are shallower than `state`.
+    pub(super) fn under(state: usize) -> Self {
+        Self(!Self::from(state).0)
+    }
+
     /// `state` and all that are deeper.
     pub(super) fn from(state: usize) -> Self {
         Self(u16::MAX << (state % 16))
@@ -33,6 +33,10 @@ impl StateSet {
 
     pub(super) fn contains(self, state: usize) -> bool {
         self.0 & Self::only(state).0 != 0
+    }
+
+    pub(super) fn with(self, state: usize) -> Self {
+        Self(self.0 | Self::only(state).0)
     }
 
     pub(super) fn without(self, state: usize) -> Self {
@@ -68,6 +72,18 @@ impl StateSet {
     }
 }
 
+/// From shallow to deep.
+impl Iterator for StateSet {
+    type Item = usize;
+
+    #[inline]
+    fn next(&mut self) -> Option<usize> {
+        let state = (!self.is_empty()).then(|| self.shallowest())?;
+        self.0 &= self.0.wrapping_sub(1);
+        Some(state)
+    }
+}
+
 impl BitAnd for StateSet {
     type Output = Self;
 
@@ -76,24 +92,24 @@ impl BitAnd for StateSet {
     }
 }
 
+/// Restrictions that no host can give.
+const NOT_READ: (u32, u64) = (u32::MAX, 0);
+
 /// The driver's table with the user's overrides, and the part of it that may be used just now.
+#[derive(Clone)]
 pub(super) struct States {
     table: [State; MAX_STATES],
     count: usize,
     /// What a latency limit is held against: the larger of the driver's figure and the user's.
     worst_latency_ns: [u64; MAX_STATES],
-    longest_residency_ns: u64,
     pub(super) tick_ns: u64,
 
     /// The disabled states and the latency limit from which the rest was worked out.
-    restrictions: Option<(u16, u64)>,
+    restrictions: (u32, u64),
     /// Never empty, even when every state is disabled or too slow.
     pub(super) allowed: StateSet,
     /// The enabled states that the latency limit rules out.
     pub(super) too_slow: StateSet,
-    /// The deepest allowed state that pays off within a tick. With no tick to come to its
-    /// rescue, a CPU in a shallower one could be stranded there.
-    pub(super) resting: usize,
 }
 
 impl States {
@@ -101,12 +117,10 @@ impl States {
         table: [State::NONE; MAX_STATES],
         count: 0,
         worst_latency_ns: [0; MAX_STATES],
-        longest_residency_ns: 0,
         tick_ns: 0,
-        restrictions: None,
+        restrictions: NOT_READ,
         allowed: StateSet(1),
         too_slow: StateSet(0),
-        resting: 0,
     };
 
     pub(super) fn configure(&mut self, driver: &[State], tick_ns: u64, settings: &Settings) {
@@ -126,7 +140,6 @@ impl States {
                 state.target_residency_ns = residency_ns;
             }
             *worst_ns = given.exit_latency_ns.max(latency_ns);
-            self.longest_residency_ns = self.longest_residency_ns.max(state.target_residency_ns);
         }
     }
 
@@ -148,16 +161,26 @@ impl States {
     /// The allowed states that pay off before a timer.
     #[inline]
     pub(super) fn before(&self, timer_ns: u64) -> StateSet {
-        if timer_ns >= self.longest_residency_ns {
-            return self.allowed;
-        }
         (self.allowed).narrow(self.matching(|state| state.target_residency_ns <= timer_ns))
+    }
+
+    /// Where menu's old rule would go in place of `state`, if that polls: it trusts the timer alone.
+    pub(super) fn biased_from(&self, state: usize, timer_ns: u64) -> Option<usize> {
+        let next = self.allowed.without(state).next()?;
+        (self.get(state).polling && self.get(next).target_residency_ns <= timer_ns).then_some(next)
+    }
+
+    /// The same with no latency limit.
+    pub(super) fn unlimited(&self) -> Self {
+        let mut states = self.clone();
+        states.reconsider(self.restrictions.0 as u16, u64::MAX);
+        states
     }
 
     /// Takes the restrictions that are in force. Returns whether to work out the costs again.
     #[inline]
     pub(super) fn restrict(&mut self, disabled: u16, latency_limit_ns: u64) -> bool {
-        self.restrictions != Some((disabled, latency_limit_ns))
+        self.restrictions != (disabled.into(), latency_limit_ns)
             && self.reconsider(disabled, latency_limit_ns)
     }
 
@@ -167,12 +190,11 @@ impl States {
         let latencies = self.worst_latency_ns.iter().rev();
         let fast = latencies.fold(0, |set, &ns| set << 1 | u16::from(ns <= latency_limit_ns));
         let allowed = enabled.narrow(StateSet(fast));
-        let changed = self.restrictions.is_none() || allowed != self.allowed;
+        let changed = self.restrictions == NOT_READ || allowed != self.allowed;
 
-        self.restrictions = Some((disabled, latency_limit_ns));
+        self.restrictions = (disabled.into(), latency_limit_ns);
         self.allowed = allowed;
         self.too_slow = enabled & StateSet(!fast);
-        self.resting = self.before(self.tick_ns).deepest();
         changed
     }
 }

@@ -4,6 +4,7 @@
 
 use core::fmt;
 
+use super::constants::{LATENCY_BUDGET_PPM, LATENCY_WEIGHT};
 use super::MAX_STATES;
 
 /// One integer that the user can set. The least value of each is 0.
@@ -22,11 +23,13 @@ pub enum Param {
     LatencyUs(u8),
     /// A state's target residency in place of the driver's. 0 is none.
     ResidencyUs(u8),
+    /// The share of a CPU's time in exit latency above which that latency gets a price. 0 is off.
+    LatencyBudgetPpm,
 }
 
 impl Param {
     /// How many there are.
-    pub const COUNT: usize = 4 + 2 * MAX_STATES;
+    pub const COUNT: usize = 5 + 2 * MAX_STATES;
 
     /// Every one, in the order of [`Param::position`].
     pub fn all() -> impl Iterator<Item = Self> {
@@ -38,7 +41,7 @@ impl Param {
         ];
         let overrides =
             (0..MAX_STATES as u8).flat_map(|n| [Self::LatencyUs(n), Self::ResidencyUs(n)]);
-        general.into_iter().chain(overrides)
+        (general.into_iter().chain(overrides)).chain([Self::LatencyBudgetPpm])
     }
 
     /// Its place in an array of [`Param::COUNT`] values.
@@ -50,13 +53,15 @@ impl Param {
             Self::IoBoost => 3,
             Self::LatencyUs(state) => 4 + 2 * state as usize,
             Self::ResidencyUs(state) => 5 + 2 * state as usize,
+            Self::LatencyBudgetPpm => 4 + 2 * MAX_STATES,
         }
     }
 
     /// Its value until it is set.
     pub const fn initial(self) -> u32 {
         match self {
-            Self::LatencyWeight => 300,
+            Self::LatencyWeight => LATENCY_WEIGHT,
+            Self::LatencyBudgetPpm => LATENCY_BUDGET_PPM,
             _ => 0,
         }
     }
@@ -68,7 +73,7 @@ impl Param {
             Self::LatencyWeight => 10_000,
             Self::LatencyMultiplier => 1_000,
             Self::LatencyUs(_) => 100_000,
-            Self::ResidencyUs(_) => 1_000_000,
+            Self::ResidencyUs(_) | Self::LatencyBudgetPpm => 1_000_000,
         }
     }
 }
@@ -83,6 +88,7 @@ impl fmt::Display for Param {
             Self::IoBoost => f.write_str("io_boost"),
             Self::LatencyUs(state) => write!(f, "state{state}_latency_us"),
             Self::ResidencyUs(state) => write!(f, "state{state}_residency_us"),
+            Self::LatencyBudgetPpm => f.write_str("latency_budget_ppm"),
         }
     }
 }

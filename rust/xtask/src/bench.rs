@@ -25,6 +25,7 @@ const PARTS: &[(&str, &[&str], Measure)] = &[
     ("live", live::TABLES, live::run),
     ("advice", advice::TABLES, advice::run),
     ("replay", &[], replay::run),
+    ("ablation", &[], replay::ablation::run),
     ("cost", &[], cost::run),
     ("instructions", instructions::TRACES, instructions::run),
     ("kernel", &[], kernel::run),

@@ -31,6 +31,12 @@ impl Rmenu {
     }
 }
 
+impl From<Rmenu> for Policy {
+    fn from(rmenu: Rmenu) -> Self {
+        rmenu.0
+    }
+}
+
 impl From<&format::State> for State {
     fn from(state: &format::State) -> Self {
         Self {

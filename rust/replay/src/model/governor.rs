@@ -73,6 +73,18 @@ impl Cpu for Idle {
         self.queries += 1;
         self.sleep_length
     }
+
+    fn can_limit_sleep_length(&self) -> bool {
+        true
+    }
+
+    fn limit_sleep_length(&mut self, limit_ns: u32) {
+        Idle::limit_sleep_length(self, limit_ns);
+    }
+
+    fn rejections(&self) -> Option<u64> {
+        Some(self.rejected.iter().sum())
+    }
 }
 
 /// A governor's answer.

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Faults that were reported against menu or teo, and rules of the core.
+//! Cases 1 to 20: faults that were reported against menu or teo, and rules of the core.
 
 use rand::Rng;
 use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Wakeup};
@@ -76,7 +76,7 @@ fn case_04_polling_is_compared_with_the_next_enabled_state() {
 
 #[test]
 fn case_05_a_disabled_state_0_is_the_last_resort() {
-    for table in Table::names() {
+    for table in Table::all_names() {
         let mut rig = Rig::new(table);
         rig.wake_ups(50, |_| 500);
         let near_timer = rig.select(|idle| {
@@ -133,9 +133,9 @@ fn case_08_with_the_tick_stopped_the_cpu_is_never_stranded() {
     assert!(long_ones(&sleeps).all(|sleep| sleep.above_ns(C6) < 100 * US));
 
     // Nor when nothing foretells the long sleep, on any table.
-    for table in Table::names() {
+    for table in Table::all_names() {
         let (mut rig, mut rng) = (Rig::under(table, tickless()), rng());
-        let resting = rig.machine.ideal_state(TICK);
+        let deep = rig.machine.ideal_state(TICK / 4);
         let sleeps = rig.wake_ups(5000, |_| {
             if rng.random_ratio(1, 40) {
                 999 * MS
@@ -144,7 +144,7 @@ fn case_08_with_the_tick_stopped_the_cpu_is_never_stranded() {
             }
         });
         assert!(
-            long_ones(&sleeps).all(|sleep| sleep.above_ns(resting) < MS),
+            long_ones(&sleeps).all(|sleep| sleep.above_ns(deep) <= TICK),
             "{table}"
         );
     }
@@ -191,23 +191,24 @@ fn case_11_long_sleeps_mixed_with_short_ones_are_spent_deep() {
 
 #[test]
 fn case_12_rejected_entries_teach_nothing_and_nothing_sticks() {
-    for table in Table::names() {
+    for table in Table::all_names() {
         let mut rig = Rig::new(table);
-        rig.wake_ups(0, |_| 50 * MS);
+        rig.wake_ups(0, |_| 2000 * MS);
         let deepest = rig.deepest();
-        let steps: Vec<_> = (0..1000).map(|_| rig.select(|_| ())).collect();
-        assert_eq!(steps[0].decision.state, deepest, "{table}");
+        rig.cpu.reject(!1, 100);
+        let rejected = rig.play(2000 * MS, None);
+        assert_eq!(rejected.first(), deepest, "{table}");
+        let entered = rejected.steps.iter().find(|step| step.wakeup.is_some());
+        let entered = entered.unwrap();
         assert_eq!(
-            steps[999].decision.state, 0,
+            entered.decision.state, 0,
             "{table}: it tries shallower states"
         );
+        assert!(entered.idle.rejected[deepest] >= 3, "{table}");
 
-        rig.reflect(0, 50 * MS);
-        assert_eq!(
-            rig.play(50 * MS, None).first(),
-            deepest,
-            "{table}: it learnt no short sleeps"
-        );
+        rig.cpu.reject(0, 0);
+        let next = rig.play(2000 * MS, None);
+        assert_eq!(next.first(), deepest, "{table}: it learnt no short sleeps");
     }
 }
 
@@ -249,7 +250,7 @@ fn case_16_near_timers_with_no_tick_get_the_state_that_fits() {
 
 #[test]
 fn case_17_the_timer_bounds_the_choice() {
-    let mut rig = Rig::new("skx");
+    let mut rig = Rig::unpriced("skx", &[]);
     assert_eq!(rig.wake_ups(1, |_| 700 * US)[0].first(), C6);
     assert_eq!(rig.play(50 * US, Some(50 * US)).first(), 2);
 }
@@ -257,7 +258,7 @@ fn case_17_the_timer_bounds_the_choice() {
 /// `rules.rs` holds cases 18 and 19 against arbitrary tables and input too.
 #[test]
 fn case_18_no_residency_beyond_the_timer_and_no_costly_state_unasked() {
-    for table in Table::names() {
+    for table in Table::all_names() {
         let (mut rig, mut rng) = (Rig::new(table), rng());
         let states = rig.machine.table().states.clone();
         let mut unasked = 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Each tunable changes the choices as documented, and each decision gives its reason.
+//! Each tunable changes the choices as documented.
 
 use rand::Rng;
 use rmenu_policy::Param::{self, *};
@@ -10,11 +10,7 @@ use rmenu_replay::model::Conditions;
 use crate::rig::*;
 
 fn with(table: &str, changes: &[(Param, u32)]) -> Rig {
-    Rig::tuned(table, Conditions::default(), changes)
-}
-
-fn reason(sleep: &Sleep) -> Rule {
-    sleep.steps[0].rationale.rule
+    Rig::unpriced(table, changes)
 }
 
 #[test]
@@ -22,7 +18,7 @@ fn polling_bias_trusts_the_timer_alone() {
     let mut rig = with("power10", &[(PollingBias, 1)]);
     let woken = rig.wake_ups(1000, |_| 50 * US);
     assert!(total(&woken).figures().above > 0.99);
-    assert_eq!(reason(&woken[0]), Rule::PollingBias);
+    assert_eq!(woken[0].rule(), Rule::PollingBias);
     assert_eq!(total(&rig.timers(1000, 50 * US)).above, 0);
 }
 
@@ -32,8 +28,11 @@ fn the_fix_is_counted_where_the_bias_would_have_chosen_otherwise() {
     let mut rig = Rig::new("power10");
     let woken = rig.wake_ups(1000, |_| 50 * US);
     assert_eq!(share(&woken, fixed), 1.0);
-    assert!(total(&woken).figures().timer_queries < 0.05);
-    assert_eq!(share(&rig.timers(1000, 50 * US), fixed), 0.0);
+    assert!(total(&woken).figures().timer_queries == 0.0);
+    assert_eq!(
+        share(&Rig::new("power10").timers(1000, 50 * US), fixed),
+        0.0
+    );
 }
 
 #[test]
@@ -56,7 +55,7 @@ fn latency_multiplier_bounds_the_exit_latency_by_the_mean() {
     for (factor, state) in [(0, 3), (7, 3), (8, 2), (200, 1)] {
         let sleeps = with("skx", &[(LatencyMultiplier, factor)]).wake_ups(100, |_| MS);
         assert!(share(&sleeps, |s| s.first() == state) > 0.99, "{factor}");
-        assert_eq!(reason(&sleeps[0]) == Rule::LatencyMultiplier, state != 3);
+        assert_eq!(sleeps[0].rule() == Rule::LatencyMultiplier, state != 3);
     }
 }
 
@@ -70,23 +69,24 @@ fn latency_multiplier_lets_a_long_sleep_go_deep() {
 #[test]
 fn io_boost_climbs_a_step_at_a_time_and_lets_go() {
     let mut rig = with("skx", &[(IoBoost, 1)]);
+    // Early wake-ups that are far apart teach the forecast, and do not boost.
+    for _ in 0..WARM_UP {
+        rig.play(1500 * US, Some(1900 * US));
+        rig.play(9 * MS, Some(9 * MS));
+    }
+    let by_timer = rig.timers(100, 1900 * US);
     assert_eq!(
-        share(&rig.timers(100, 900 * US), |s| s.first() == 3),
+        share(&by_timer, |s| s.first() == 3),
         1.0,
         "timers do not boost"
     );
 
-    let early: Vec<_> = (0..6).map(|_| rig.play(700 * US, Some(900 * US))).collect();
-    assert_eq!(
-        early.iter().map(Sleep::first).collect::<Vec<_>>(),
-        [3, 3, 2, 1, 0, 0]
-    );
-    assert_eq!(reason(&early[2]), Rule::IoBoost);
+    let early = [(); 6].map(|()| rig.play(1500 * US, Some(1900 * US)));
+    assert_eq!(early.each_ref().map(Sleep::first), [3, 3, 2, 1, 0, 0]);
+    assert_eq!(early[2].rule(), Rule::IoBoost);
 
-    let later: Vec<_> = (0..6)
-        .map(|_| rig.play(900 * US, Some(900 * US)).first())
-        .collect();
-    assert_eq!(later, [0, 0, 0, 0, 3, 3], "3 ms are over in the fourth");
+    let later = [(); 4].map(|()| rig.play(1900 * US, Some(1900 * US)).first());
+    assert_eq!(later, [0, 0, 3, 3], "3 ms are over in the second");
 }
 
 #[test]
@@ -137,73 +137,4 @@ fn a_latency_limit_is_held_against_the_larger_latency() {
 fn settings_are_capped_and_each_has_its_own_place() {
     assert_eq!(Settings::default().with_value(IoBoost, 5).value(IoBoost), 1);
     assert!(Param::all().map(Param::position).eq(0..Param::COUNT));
-}
-
-#[test]
-fn decisions_give_their_reasons() {
-    assert_eq!(
-        reason(&Rig::new("skx").wake_ups(1, |_| 100 * US)[0]),
-        Rule::Forecast
-    );
-
-    let mut rig = Rig::new("skx");
-    rig.wake_ups(0, |_| 50 * MS);
-    let near = rig.play(50 * US, Some(50 * US));
-    assert_eq!(
-        (reason(&near), near.steps[0].rationale.predicted_ns),
-        (Rule::Timer, 50 * US)
-    );
-
-    let limited = Conditions::default().with_latency_limit_ns(20 * US);
-    assert_eq!(
-        reason(&Rig::under("skx", limited).wake_ups(1, |_| 50 * MS)[0]),
-        Rule::LatencyLimit
-    );
-    assert_eq!(
-        reason(&Rig::under("spr", tickless()).wake_ups(1, |_| 50 * US)[0]),
-        Rule::TickStopped
-    );
-}
-
-#[test]
-fn the_tick_and_the_driver_give_their_reasons() {
-    let mut rig = Rig::new("skx");
-    rig.wake_ups(0, |_| 10 * US);
-    let long = rig.play(100 * MS, None);
-    assert_eq!(long.steps[1].rationale.rule, Rule::Overdue);
-
-    // This state is too shallow to do without the tick, which comes before it has paid off.
-    let mut rig = Rig::new("skx");
-    rig.wake_ups(0, |_| 100 * US);
-    let cut = rig.select(|idle| idle.sleep_length.next_event_ns = 5 * US);
-    assert_eq!(cut.rationale.rule, Rule::TickNear);
-
-    let mut rig = Rig::new("skx");
-    rig.wake_ups(0, |_| 50 * MS);
-    let steps = [(); 4].map(|()| rig.select(|_| ()));
-    assert_eq!(steps[3].rationale.rule, Rule::Rejected);
-}
-
-#[test]
-fn the_tracepoint_has_the_same_names_for_the_reasons() {
-    use Rule::*;
-    let header = include_str!("../../../module/rmenu_trace.h");
-    let all = [
-        Forecast,
-        Timer,
-        LatencyLimit,
-        TickNear,
-        TickStopped,
-        Overdue,
-        PollingBias,
-        IoBoost,
-        LatencyMultiplier,
-        Rejected,
-    ];
-    for reason in all {
-        assert!(
-            header.contains(&format!("{{ {}, \"{}\" }}", reason as u8, reason.name())),
-            "{reason:?}"
-        );
-    }
 }

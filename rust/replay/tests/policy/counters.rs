@@ -36,7 +36,10 @@ fn the_misses_are_those_that_the_model_counts() {
         ("rk3399", 0),
     ] {
         let (mut rig, mut rng) = (Rig::under(table, disabling(disabled)), rng());
-        let sleeps = rig.wake_ups(3000, |n| US << rng.random_range(0..[8, 8, 14][n / 50 % 3]));
+        let sleeps = Vec::from_iter((0..3000).map(|n| {
+            let idle_ns = US << rng.random_range(0..[8, 8, 14][n / 50 % 3]);
+            rig.play_with(idle_ns, None, |period| period.held_ns = n as u64 % 2 * TICK)
+        }));
         let states: Vec<_> = rig.machine.table().states.iter().map(State::from).collect();
         let (counters, rmenu) = (
             Counters::new(),
@@ -60,7 +63,8 @@ fn the_misses_are_those_that_the_model_counts() {
             [tally.selects, tally.above, tally.below],
             "{table}"
         );
-        assert!(column(&counters, "tick") > 0, "{table}");
+        // With one physical state, the tick can neither come too soon for it nor too late.
+        assert_eq!(column(&counters, "tick") > 0, states.len() > 2, "{table}");
         assert_eq!(column(&counters, "latency_limited"), 0, "{table}");
 
         counters.reset();

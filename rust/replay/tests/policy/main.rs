@@ -2,9 +2,13 @@
 
 //! Tests of the policy and of the model, which need each other.
 
+mod bound;
+mod budget;
 mod cases;
 mod controls;
 mod counters;
 mod model;
+mod own_cases;
+mod reasons;
 mod rig;
 mod rules;

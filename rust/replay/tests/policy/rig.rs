@@ -4,7 +4,7 @@
 
 use rand::rngs::SmallRng;
 use rand::SeedableRng;
-use rmenu_policy::{Cause, Param, Settings, SleepLength, Wakeup};
+use rmenu_policy::{Cause, Param, Rule, Settings, SleepLength, Wakeup};
 use rmenu_replay::builtin::{Step, Traced};
 use rmenu_replay::format::{Period, Table};
 use rmenu_replay::model::{Conditions, Governor, Idle, IdleLoop, Machine, Tally, Totals};
@@ -12,6 +12,9 @@ use rmenu_replay::model::{Conditions, Governor, Idle, IdleLoop, Machine, Tally, 
 pub const US: u64 = 1_000;
 pub const MS: u64 = 1_000_000;
 pub const TICK: u64 = 4 * MS;
+
+/// The work between two sleeps. It is odd, so that the tick falls everywhere in them.
+const BUSY: u64 = 7_013;
 
 /// Periods that are played before any is judged.
 pub const WARM_UP: usize = 200;
@@ -44,6 +47,11 @@ impl Sleep {
         self.steps[0].decision.state
     }
 
+    /// The reason for its first state.
+    pub fn rule(&self) -> Rule {
+        self.steps[0].rationale.rule
+    }
+
     /// The time spent in states shallower than `state`.
     pub fn above_ns(&self, state: usize) -> u64 {
         let wakeups = self.steps.iter().filter_map(|step| step.wakeup);
@@ -58,6 +66,8 @@ pub struct Rig {
     pub machine: Machine,
     pub cpu: IdleLoop<Traced>,
     now_ns: u64,
+    /// How far the governor's clock is ahead, by the exit latency that it has paid.
+    delay_ns: u64,
 }
 
 impl Rig {
@@ -72,12 +82,22 @@ impl Rig {
     pub fn tuned(table: &str, conditions: Conditions, changes: &[(Param, u32)]) -> Self {
         let settings =
             (changes.iter()).fold(Settings::default(), |s, &(t, value)| s.with_value(t, value));
-        let machine = machine(table, conditions);
-        let cpu = IdleLoop::new(Traced::new(&machine, &settings));
+        Self::on(machine(table, conditions), &settings)
+    }
+
+    /// With no price on latency, for a test of something else whose sleeps are over the budget.
+    pub fn unpriced(table: &str, changes: &[(Param, u32)]) -> Self {
+        let changes = [changes, &[(Param::LatencyBudgetPpm, 0)]].concat();
+        Self::tuned(table, Conditions::default(), &changes)
+    }
+
+    pub fn on(machine: Machine, settings: &Settings) -> Self {
+        let cpu = IdleLoop::new(Traced::new(&machine, settings));
         Self {
             machine,
             cpu,
             now_ns: 0,
+            delay_ns: 0,
         }
     }
 
@@ -86,10 +106,20 @@ impl Rig {
     }
 
     pub fn play(&mut self, idle_ns: u64, next_timer_ns: Option<u64>) -> Sleep {
-        let period = Period::new(0, self.now_ns, idle_ns, next_timer_ns, true);
-        // An odd busy time makes the tick fall everywhere in the sleeps.
-        self.now_ns += idle_ns + 7_013;
+        self.play_with(idle_ns, next_timer_ns, |_| ())
+    }
+
+    pub fn play_with(
+        &mut self,
+        idle_ns: u64,
+        next_timer_ns: Option<u64>,
+        change: impl FnOnce(&mut Period),
+    ) -> Sleep {
+        let mut period = Period::new(0, self.now_ns, idle_ns, next_timer_ns, true);
+        change(&mut period);
+        self.now_ns += idle_ns + BUSY;
         let tally = self.cpu.play(&self.machine, &period);
+        self.delay_ns += tally.latency_ns;
         let steps = std::mem::take(&mut self.cpu.governor().steps);
         Sleep {
             idle_ns,
@@ -116,9 +146,8 @@ impl Rig {
 
     /// One `select` outside the model, so that a test can withhold or invent its `reflect`.
     pub fn select(&mut self, change: impl FnOnce(&mut Idle)) -> Step {
-        self.now_ns += 5 * US;
         let mut idle = Idle::new(
-            self.now_ns,
+            self.now_ns + self.delay_ns,
             SleepLength {
                 timer_ns: 1000 * MS,
                 next_event_ns: TICK,
@@ -130,7 +159,7 @@ impl Rig {
     }
 
     pub fn reflect(&mut self, state: usize, residency_ns: u64) {
-        self.now_ns += residency_ns;
+        self.now_ns += residency_ns + BUSY;
         let wakeup = Wakeup {
             state,
             residency_ns,

@@ -37,8 +37,8 @@ prop_compose! {
 }
 
 fn any_settings() -> impl Strategy<Value = Settings> {
-    let tunable =
-        prop_oneof![0..4_usize, 0..Param::COUNT].prop_map(|n| Param::all().nth(n).unwrap());
+    let tunable = prop_oneof![0..4_usize, 0..Param::COUNT, Just(Param::COUNT - 1)]
+        .prop_map(|n| Param::all().nth(n).unwrap());
     prop::collection::vec((tunable, any_ns()), 0..3).prop_map(|changes| {
         (changes.into_iter()).fold(Settings::default(), |s, (t, value)| {
             s.with_value(t, value as u32)

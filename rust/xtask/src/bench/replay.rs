@@ -2,232 +2,143 @@
 
 //! The replay's targets. "Best" is the better of menu and teo, for each figure by itself.
 
-use anyhow::{Context, Result};
-use rmenu_policy::{Policy, Settings};
-use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Period, Reader, Table};
-use rmenu_replay::model::{Conditions, Figures, Machine};
+pub mod ablation;
+mod corpus;
 
-use super::results::traces_in;
+use anyhow::Result;
+use rmenu_policy::Policy;
+use rmenu_replay::model::Figures;
+
 use super::scorecard::{print_table, Scorecard};
-use super::synthetic;
+use corpus::{sum_over_best, worst_cost, Cell};
 
-const GOVERNORS: [Kind; 3] = [Kind::Rmenu, Kind::Menu, Kind::Teo];
-const SYNTHETIC_ROWS: usize = 15_000;
+/// A cell that costs more than this, to best, is notably worse.
+const NOTABLE: f64 = 1.03;
 
 /// A figure that less of is better.
 type Figure = (&'static str, fn(&Figures) -> f64);
 
-const ABOVE: Figure = ("above %", |f| f.above * 100.0);
-const BELOW: Figure = ("below %", |f| f.below * 100.0);
 const MISSES: Figure = ("misses %", |f| f.misses() * 100.0);
-const LATENCY: Figure = ("excess latency us", |f| f.excess_latency_ns / 1000.0);
 const WASTE: Figure = ("waste %", |f| f.waste() * 100.0);
+const EXCESS: Figure = ("excess latency us", |f| f.excess_latency_ns / 1000.0);
 const POLLING: Figure = ("polling us", |f| f.poll_ns / 1000.0);
-const QUERIES: Figure = ("timer queries", |f| f.timer_queries);
-const COST: Figure = ("cost", |f| f.cost);
+const SHOWN: [Figure; 7] = [
+    ("cost", |f| f.cost),
+    WASTE,
+    EXCESS,
+    ("latency % of time", |f| f.latency_share * 100.0),
+    MISSES,
+    POLLING,
+    ("timer queries", |f| f.timer_queries),
+];
 
-type Trace = (String, Vec<Period>);
-
-/// One trace on one table, under each of [`GOVERNORS`].
-struct Cell {
-    table: &'static str,
-    trace: String,
-    figures: [Figures; 3],
+/// Those of rmenu, menu and teo.
+fn means(cells: &[Cell<'_>]) -> [Figures; 3] {
+    let all = cells.iter().map(|cell| [cell.rmenu, cell.menu, cell.teo]);
+    [0, 1, 2].map(|at| Figures::mean(&Vec::from_iter(all.clone().map(|figures| figures[at]))))
 }
 
-fn read(directory: &str) -> Result<Vec<Trace>> {
-    let mut traces = Vec::new();
-    for path in traces_in(directory)? {
-        let name = path.file_prefix().unwrap_or_default().display().to_string();
-        traces.push((name, Reader::open(&path)?.collect::<Result<_, _>>()?));
-    }
-    Ok(traces)
-}
-
-fn tables() -> impl Iterator<Item = &'static str> {
-    Table::names().filter(|&name| name != "power10-shared")
-}
-
-fn replay(traces: &[Trace], conditions: &Conditions) -> Result<Vec<Cell>> {
-    let mut cells = Vec::new();
-    for table in tables() {
-        let machine = Machine::new(Table::load(table)?, conditions.clone());
-        for (trace, periods) in traces {
-            let play = |kind: Kind| {
-                Some(
-                    kind.replay(&machine, Settings::default())?
-                        .play(periods)
-                        .figures(),
-                )
-            };
-            let [Some(rmenu), Some(menu), Some(teo)] = GOVERNORS.map(play) else {
-                anyhow::bail!("this build has no menu and teo");
-            };
-            cells.push(Cell {
-                table,
-                trace: trace.clone(),
-                figures: [rmenu, menu, teo],
-            });
-        }
-    }
-    Ok(cells)
-}
-
-/// The means on one table, or on all.
-fn mean(cells: &[Cell], table: Option<&str>) -> [Figures; 3] {
-    let cells = cells
-        .iter()
-        .filter(|cell| table.is_none_or(|name| name == cell.table));
-    [0, 1, 2].map(|governor| {
-        Figures::mean(
-            &cells
-                .clone()
-                .map(|c| c.figures[governor])
-                .collect::<Vec<_>>(),
-        )
-    })
-}
-
-fn over_best([rmenu, menu, teo]: &[Figures; 3], (_, figure): Figure) -> f64 {
-    figure(rmenu) / figure(menu).min(figure(teo))
-}
-
-fn print_means(title: &str, cells: &[Cell], tables: &[Option<&str>]) {
-    let shown = [ABOVE, BELOW, MISSES, LATENCY, WASTE, POLLING, QUERIES];
-    let mut rows = Vec::new();
-    for &table in tables {
-        for (kind, figures) in GOVERNORS.iter().zip(mean(cells, table)) {
-            let labels = [table.unwrap_or("all eight").to_owned(), kind.to_string()];
-            let values = shown.map(|(_, figure)| format!("{:.2}", figure(&figures)));
-            rows.push(labels.into_iter().chain(values).collect());
-        }
-    }
-    let header: Vec<_> = ["table", "governor"]
-        .into_iter()
-        .chain(shown.map(|f| f.0))
-        .collect();
-    print_table(title, 2, &header, rows);
-}
-
-fn judge(card: &mut Scorecard, set: &str, cells: &[Cell], target: f64) {
-    let (all, power10) = (mean(cells, None), mean(cells, Some("power10")));
-    for figure in [MISSES, LATENCY, WASTE] {
-        card.at_most(
-            format!("{set}, all eight: {} / best", figure.0),
-            over_best(&all, figure),
-            target,
-        );
-    }
-    for figure in [MISSES, WASTE] {
-        card.at_most(
-            format!("{set}, power10: {} / best", figure.0),
-            over_best(&power10, figure),
-            0.5,
-        );
-    }
-    for (name, figure) in [ABOVE, LATENCY, POLLING] {
-        card.at_most(
-            format!("{set}, power10: {name} / teo"),
-            figure(&power10[0]) / figure(&power10[2]),
-            1.0,
-        );
-    }
-    let costs = cells
-        .iter()
-        .map(|cell| (over_best(&cell.figures, COST), cell));
-    if let Some((ratio, cell)) = costs.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        card.at_most(
-            format!(
-                "{set}: worst cost / best ({} on {})",
-                cell.trace, cell.table
-            ),
-            ratio,
-            1.03,
-        );
-    }
-}
-
-fn print_losses(sets: [&[Cell]; 2]) {
-    let lost = |cell: &&Cell| {
-        let [rmenu, menu, teo] = cell.figures.map(|f| f.misses());
-        over_best(&cell.figures, COST) > 1.005 || rmenu > menu.min(teo) + 0.005
+fn on_power10<'a>(cells: &[Cell<'a>]) -> Vec<Cell<'a>> {
+    let chosen = |cell: &&Cell<'_>| {
+        cell.machine.table().name == "power10" && cell.machine.conditions().hz == 250
     };
-    let row = |cell: &Cell| {
-        let misses = cell.figures.map(|f| format!("{:.1}", MISSES.1(&f)));
-        let cost = format!("{:.3}", over_best(&cell.figures, COST));
-        [cell.trace.clone(), cell.table.into(), cost]
+    cells.iter().filter(chosen).cloned().collect()
+}
+
+fn print_means(title: &str, cells: &[Cell<'_>]) {
+    let mut rows = Vec::new();
+    for (name, cells) in [("all", cells), ("power10, HZ 250", &on_power10(cells))] {
+        for (governor, figures) in ["rmenu", "menu", "teo"].into_iter().zip(means(cells)) {
+            let values = SHOWN.map(|(_, figure)| format!("{:.2}", figure(&figures)));
+            rows.push(
+                [name.into(), governor.into()]
+                    .into_iter()
+                    .chain(values)
+                    .collect(),
+            );
+        }
+    }
+    let header = [&["machines", "governor"], &SHOWN.map(|figure| figure.0)[..]].concat();
+    print_table(
+        &format!("{title}: means for an idle period"),
+        2,
+        &header,
+        rows,
+    );
+}
+
+fn print_worst(title: &str, cells: &[Cell<'_>]) {
+    let mut cells = cells.to_vec();
+    cells.sort_by(|a, b| b.cost_over_best().total_cmp(&a.cost_over_best()));
+    let row = |cell: &Cell<'_>| {
+        let (table, hz) = (&cell.machine.table().name, cell.machine.conditions().hz);
+        let costs = [
+            cell.cost_over_best(),
+            cell.rmenu.cost,
+            cell.menu.cost,
+            cell.teo.cost,
+        ];
+        let labels = [cell.trace.name.clone(), table.clone(), hz.to_string()];
+        labels
             .into_iter()
-            .chain(misses)
+            .chain(costs.map(|cost| format!("{cost:.3}")))
             .collect()
     };
+    let header = [
+        "trace",
+        "table",
+        "HZ",
+        "cost / best",
+        "rmenu",
+        "menu",
+        "teo",
+    ];
+    let rows = cells.iter().take(10).map(row).collect();
     print_table(
-        "Where rmenu loses: by over 0.5% in cost, or over half a point of misses",
+        &format!("{title}: the worst of {} cells", cells.len()),
         2,
-        &[
-            "trace",
-            "table",
-            "cost / best",
-            "rmenu misses %",
-            "menu",
-            "teo",
-        ],
-        sets.into_iter().flatten().filter(lost).map(row).collect(),
+        &header,
+        rows,
     );
+}
+
+fn judge(card: &mut Scorecard, set: &str, cells: &[Cell<'_>], misses: f64) {
+    print_means(set, cells);
+    print_worst(set, cells);
+    let worse = cells.iter().filter(|cell| cell.cost_over_best() > NOTABLE);
+    let worse_percent = 100.0 * worse.count() as f64 / cells.len() as f64;
+    for (what, figure, target) in [
+        ("% of cells that cost over 1.03 x best", worse_percent, 1.0),
+        ("worst cost / best", worst_cost(cells), 1.1),
+        (
+            "sum of cost - 1 / best's",
+            sum_over_best(cells, |f| f.cost - 1.0),
+            0.5,
+        ),
+        ("misses / best's", sum_over_best(cells, MISSES.1), misses),
+    ] {
+        card.at_most(format!("{set}: {what}"), figure, target);
+    }
 }
 
 pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
-    let samples = read("samples/traces")?;
-    let mut held_out = read("samples/traces/held-out")?;
-    held_out.extend(synthetic::WORKLOADS.map(|(name, sources)| {
-        (
-            format!("made-up {name}"),
-            synthetic::periods(sources).take(SYNTHETIC_ROWS).collect(),
-        )
-    }));
-    let usual = Conditions::default();
-    let (tuned, unseen) = (replay(&samples, &usual)?, replay(&held_out, &usual)?);
+    let machines = corpus::machines(&[100, 250, 1000])?;
+    let (samples, held_out) = (corpus::samples()?, corpus::held_out()?);
+    println!("In replay. Energy is a model: these state tables carry no power figures.");
+    judge(card, "Samples", &corpus::cells(&machines, &samples)?, 0.7);
+    let cells = corpus::cells(&machines, &held_out)?;
+    judge(card, "Held out", &cells, 0.9);
 
-    println!("In replay, per idle period. Energy is a model: state tables carry no power figures.");
-    let every_table: Vec<_> = tables().map(Some).chain([None]).collect();
-    print_means("The sample traces", &tuned, &every_table);
-    print_means(
-        "Traces that the policy was not tuned on",
-        &unseen,
-        &[Some("power10"), None],
-    );
-    let mut overrun = usual.clone();
-    overrun.polls_overrun = true;
-    print_means(
-        "The sample traces, with --polls-overrun yes",
-        &replay(&samples, &overrun)?,
-        &[Some("power10"), None],
-    );
-    print_losses([&tuned, &unseen]);
-
-    judge(card, "samples", &tuned, 0.4);
-    judge(card, "held out", &unseen, 0.7);
-    for (name, conditions) in [
-        ("HZ 100", usual.clone().with_hz(100)),
-        ("HZ 1000", usual.clone().with_hz(1000)),
-        ("latency limit 20 us", usual.with_latency_limit_ns(20_000)),
-    ] {
-        let means = mean(&replay(&samples, &conditions)?, None);
-        card.at_most(
-            format!("{name}: mean cost / best"),
-            over_best(&means, COST),
-            1.0,
-        );
+    let [rmenu, menu, teo] = means(&on_power10(&cells));
+    for (name, figure) in [MISSES, WASTE] {
+        let ratio = figure(&rmenu) / figure(&menu).min(figure(&teo));
+        card.at_most(format!("Held out, power10: {name} / best"), ratio, 0.5);
     }
-    let pipe = tuned
-        .iter()
-        .find(|cell| cell.table == "power10" && cell.trace == "pipe-50us");
-    let queries = pipe.context("pipe-50us is missing")?.figures[0].timer_queries;
-    card.at_most("pipe-50us on power10: timer queries", queries, 0.1);
-    card.at_most(
-        "state for each CPU, KiB",
-        size_of::<Policy>() as f64 / 1024.0,
-        8.0,
-    );
+    for (name, figure) in [EXCESS, POLLING] {
+        let ratio = figure(&rmenu) / figure(&teo);
+        card.at_most(format!("Held out, power10: {name} / teo's"), ratio, 1.0);
+    }
+    let kib = size_of::<Policy>() as f64 / 1024.0;
+    card.at_most("State for each CPU, KiB", kib, 8.0);
     Ok(())
 }

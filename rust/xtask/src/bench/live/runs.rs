@@ -23,6 +23,7 @@ const SOURCES: &[&str] = &[
     "rust/rmenuctl/src/measure/loads.rs",
     "rust/rmenuctl/src/measure/meter.rs",
     "scripts/selftests/test_modules/idle_testdrv.c",
+    "rust/xtask/src/bench/live/runs.rs",
     "scripts/vm",
 ];
 
@@ -253,7 +254,10 @@ impl Runner {
 
     /// Does jobs of one tick rate in one guest.
     fn boot(&self, entries: &[&Entry<'_>]) -> Result<()> {
-        let mut script = String::from("insmod /rmenu.ko\n");
+        // RCU's thread wakes at every tick while a file is being freed. Left to itself it settles
+        // on either CPU, which moves the energy by more than any governor does.
+        let mut script = String::from("taskset -p 1 $(pidof rcu_preempt) >/dev/null\n");
+        script += "insmod /rmenu.ko\n";
         for entries in entries.chunk_by(|a, b| a.0.platform == b.0.platform) {
             let mut body = String::new();
             for (job, _) in entries {

@@ -1,41 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rules that hold a CPU in shallower states than the forecast would.
+//! The rules that overrule the plan: three that the user can turn on, and the driver's rejections.
 
+use super::constants::{BOOST_HOLD_NS, MULTIPLIER_SLEEPS, REJECTIONS_PER_STEP};
 use super::period::Period;
 use super::states::{StateSet, States};
-use super::{Rule, MAX_STATES};
+use super::{Param, Rule, Settings, MAX_STATES};
 
-/// How long the I/O boost outlasts the latest early wake-up.
-const BOOST_HOLD_NS: u64 = 3_000_000;
-
-/// Each sleep makes up one part in this many of the mean.
-const MEAN_DECAY: u64 = 4;
-
-/// Each run of this many entries that never happened moves the choice a state shallower.
-const REJECTIONS_PER_STEP: u8 = 3;
-
-pub(super) struct Brakes {
+pub(super) struct Limits {
     multiplier: LatencyMultiplier,
     boost: IoBoost,
-    /// Calls of `select` in a row that no `reflect` followed.
-    pub(super) rejections: u8,
-    /// Whether the user has turned on either control.
-    pub(super) armed: bool,
+    pub(super) polling_bias: bool,
+    /// Whether the user has turned on any of them. They need the timer and every period.
+    pub(super) any: bool,
 }
 
-impl Brakes {
+impl Limits {
     pub(super) const OFF: Self = Self {
         multiplier: LatencyMultiplier::OFF,
         boost: IoBoost::OFF,
-        rejections: 0,
-        armed: false,
+        polling_bias: false,
+        any: false,
     };
 
-    pub(super) fn configure(&mut self, latency_multiplier: u32, io_boost: bool) {
-        self.multiplier.factor = latency_multiplier;
-        self.boost.enabled = io_boost;
-        self.armed = latency_multiplier != 0 || io_boost;
+    pub(super) fn configure(&mut self, settings: &Settings) {
+        self.multiplier.factor = settings.value(Param::LatencyMultiplier);
+        self.boost.enabled = settings.value(Param::IoBoost) != 0;
+        self.polling_bias = settings.value(Param::PollingBias) != 0;
+        self.any = self.multiplier.factor != 0 || self.boost.enabled || self.polling_bias;
     }
 
     /// Notes a period that has ended. Returns whether that took the boost a step further.
@@ -47,45 +39,33 @@ impl Brakes {
             && self.boost.early_wakeup(period.woke_ns(), states)
     }
 
-    /// Whether [`Brakes::hold`] can have anything to say.
-    pub(super) fn may_hold(&self) -> bool {
-        self.armed || self.rejections >= REJECTIONS_PER_STEP
-    }
-
-    /// What they ask of a period's latest `select`.
+    /// Another state than `state`, if any rule asks for one, and the strictest such rule.
     #[cold]
-    pub(super) fn hold(&self, states: &States, period: &Period) -> Hold {
-        Hold {
-            permitted: self.multiplier.permits(states, period.elapsed_ns()),
-            boost_steps: self.boost.steps(period.selected_ns),
-            rejection_steps: self.rejections / REJECTIONS_PER_STEP,
-        }
-    }
-}
-
-/// What the brakes ask of one choice.
-#[derive(Clone, Copy)]
-pub(super) struct Hold {
-    permitted: StateSet,
-    boost_steps: u8,
-    rejection_steps: u8,
-}
-
-impl Hold {
-    /// A shallower one of `fitting` than `state`, if any rule asks for it, and the strictest rule.
-    pub(super) fn apply(self, fitting: StateSet, state: usize) -> Option<(usize, Rule)> {
-        let so_far = fitting & StateSet::up_to(state);
+    pub(super) fn overrule(
+        &self,
+        states: &States,
+        period: &Period,
+        rejections: u8,
+        state: usize,
+    ) -> Option<(usize, Rule)> {
+        let timer_ns = period.sleep.timer_ns;
+        let so_far = (states.before(timer_ns) & StateSet::under(state)).with(state);
+        let permitted = self.multiplier.permits(states, period.elapsed_ns);
+        let boost_steps = self.boost.steps(period.selected_ns);
         let rules = [
-            (so_far.narrow(self.permitted), Rule::LatencyMultiplier),
-            (so_far.shallower_by(self.boost_steps), Rule::IoBoost),
-            (so_far.shallower_by(self.rejection_steps), Rule::Rejected),
+            (so_far.narrow(permitted), Rule::LatencyMultiplier),
+            (so_far.shallower_by(boost_steps), Rule::IoBoost),
+            (
+                so_far.shallower_by(rejections / REJECTIONS_PER_STEP),
+                Rule::Rejected,
+            ),
         ];
-        let rulings = rules
-            .into_iter()
-            .map(|(held, reason)| (held.deepest(), reason));
-        rulings
-            .min_by_key(|ruling| ruling.0)
-            .filter(|ruling| ruling.0 < state)
+        let rulings = rules.into_iter().map(|(left, rule)| (left.deepest(), rule));
+        let shallower = rulings.min_by_key(|ruling| ruling.0);
+        shallower.filter(|ruling| ruling.0 < state).or_else(|| {
+            let biased = states.biased_from(state, timer_ns)?;
+            self.polling_bias.then_some((biased, Rule::PollingBias))
+        })
     }
 }
 
@@ -105,8 +85,8 @@ impl LatencyMultiplier {
     fn mean_with(&self, idle_ns: u64) -> u64 {
         let kept_ns = self
             .mean_idle_ns
-            .wrapping_sub(self.mean_idle_ns / MEAN_DECAY);
-        kept_ns.saturating_add(idle_ns / MEAN_DECAY)
+            .wrapping_sub(self.mean_idle_ns / MULTIPLIER_SLEEPS);
+        kept_ns.saturating_add(idle_ns / MULTIPLIER_SLEEPS)
     }
 
     fn observe(&mut self, idle_ns: u64) {

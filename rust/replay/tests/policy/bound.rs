@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a wrong forecast can cost, as algorithm.rst states it, on any table and for any trace.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use rmenu_policy::{Cause, Param, Settings};
+use rmenu_replay::format::{PollTimeout, State, Table};
+use rmenu_replay::model::{Conditions, Machine};
+
+use crate::rig::*;
+
+/// Every order of magnitude from 1 µs to `1 << bits` µs.
+fn any_ns(bits: u32) -> impl Strategy<Value = u64> {
+    (0..bits, any::<u64>()).prop_map(|(bits, n)| (US << bits) + n % (US << bits))
+}
+
+prop_compose! {
+    fn any_table()(
+        mut residencies in prop::collection::vec(any_ns(18), 1..=9),
+        latency_share in 2..50_u64,
+        polls: bool,
+        timeout in prop::sample::select(vec![PollTimeout::Generic, PollTimeout::Powernv]),
+    ) -> Table {
+        residencies.sort();
+        let mut table = Table::named("random");
+        table.poll_timeout = timeout;
+        table.states.push(State::new("first", 0, 0, polls));
+        let physical = |ns: u64| State::new("state", ns / latency_share, ns, false);
+        table.states.extend(residencies.into_iter().map(physical));
+        table
+    }
+}
+
+/// A habit for the policy to learn, and the sleep that breaks it.
+#[derive(Clone, Debug)]
+struct Trap {
+    habit_ns: [u64; 2],
+    times: usize,
+    sleep_ns: u64,
+    /// How long after each sleep's end its timer is due.
+    timer_after_ns: Option<u64>,
+    wakes_task: bool,
+}
+
+prop_compose! {
+    fn any_trap()(
+        habit_ns in [any_ns(20), any_ns(12)],
+        times in 0..40_usize,
+        sleep_ns in any_ns(23),
+        timer_after_ns in prop::option::of(prop_oneof![Just(0), any_ns(20)]),
+        wakes_task: bool,
+    ) -> Trap {
+        Trap { habit_ns, times, sleep_ns, timer_after_ns, wakes_task }
+    }
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 600,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn a_wrong_forecast_costs_a_bounded_amount(
+        table in any_table(),
+        hz in prop::sample::select(vec![100, 250, 300, 1000]),
+        tickless: bool,
+        budget_ppm in prop::sample::select(vec![0, Param::LatencyBudgetPpm.initial()]),
+        traps in prop::collection::vec(any_trap(), 1..8),
+    ) {
+        let states = table.states.clone();
+        let machine = Machine::new(table, Conditions::default().with_hz(hz).with_tickless(tickless));
+        let tick_ns = machine.tick_ns();
+        let mut rig = Rig::on(machine, &Settings::default().with_value(Param::LatencyBudgetPpm, budget_ppm));
+
+        for trap in traps {
+            let habit = trap.habit_ns.into_iter().cycle().take(trap.times);
+            for idle_ns in habit.chain([trap.sleep_ns]) {
+                let timer_ns = trap.timer_after_ns.map(|after_ns| idle_ns + after_ns);
+                let sleep = rig.play_with(idle_ns, timer_ns, |p| p.wakes_task = trap.wakes_task);
+                let wakeups = Vec::from_iter(sleep.steps.iter().filter_map(|step| step.wakeup));
+
+                // A poll's time-out is the platform's, and stands in for the tick.
+                let polls = wakeups.iter().filter(|w| states[w.state].polling);
+                let blind_ns = polls.map(|w| w.residency_ns).fold(tick_ns, u64::max);
+                for (index, state) in states.iter().enumerate() {
+                    let price_ns = (state.exit_latency_ns * 1_000_000).checked_div(budget_ppm.into());
+                    let residency_ns = state.target_residency_ns + price_ns.unwrap_or(0);
+                    let shallower = wakeups.iter().filter(|w| w.state < index);
+                    let slept_ns: u64 = shallower.map(|w| w.residency_ns - states[w.state].exit_latency_ns).sum();
+                    prop_assert!(slept_ns <= 5 * residency_ns + blind_ns + 1, "{slept_ns} ns above state {index}");
+                }
+
+                let ticks = wakeups.iter().filter(|w| w.cause == Cause::Tick).count();
+                let doublings = (idle_ns / US).ilog2() as usize;
+                prop_assert!(ticks <= 2 + states.len() + doublings, "{ticks} interruptions");
+            }
+        }
+    }
+}
