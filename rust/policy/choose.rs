@@ -8,7 +8,7 @@ use super::mode::Mode;
 use super::period::UNASKED;
 use super::plan::{Plan, Planner, Situation};
 use super::states::StateSet;
-use super::{Cpu, Decision, Forecast, Part, Policy, Rule};
+use super::{Cause, Cpu, Decision, Forecast, Part, Policy, Rule};
 
 impl Policy {
     /// Chooses for a period that is taken for one more of a run.
@@ -56,13 +56,21 @@ impl Policy {
     /// Chooses for the rest of a period that was interrupted.
     #[inline(never)]
     pub(super) fn resume(&mut self, cpu: &mut impl Cpu, without: Without) -> Decision {
-        self.period.select(cpu.now_ns());
+        let gap_ns = self.period.select(cpu.now_ns());
         let (forecast, rule) =
             (self.surprises).remainder(self.period.forecast, &self.bins, self.period.elapsed_ns);
         if self.can_only_poll() {
             return self.without_timer(self.states.allowed.shallowest(), forecast, rule);
         }
+        let before = self.period.sleep;
         self.ask(cpu, without);
+        if self.period.wakeup.cause == Cause::PollTimeout {
+            // A repeated period begins without a look at the clock.
+            let is_timed =
+                self.mode.predicted() || self.period.elapsed_ns > self.period.wakeup.residency_ns;
+            self.period.age(before, if is_timed { gap_ns } else { 0 });
+            self.timer_ns = self.period.sleep.timer_ns;
+        }
         let mut now = self.situation(forecast);
         self.narrow(&mut now, without);
         self.choose(cpu, now, rule)
@@ -124,14 +132,16 @@ impl Policy {
             poll_limit_ns: self.period.poll_limit_ns,
             candidates: self.states.allowed,
             tick_stopped: self.tick_stopped,
-            can_rescue: self.can_rescue,
+            // A timer that is no later than the running tick may be that tick, held by the kernel.
+            can_rescue: self.can_rescue
+                && (self.tick_stopped
+                    || self.period.sleep.timer_ns > self.period.sleep.next_event_ns),
         }
     }
 
-    /// Takes from a situation what an interrupted period no longer has.
+    /// Takes from a situation the states that an interrupted period has outgrown.
     #[inline(always)]
     pub(super) fn narrow(&self, now: &mut Situation, without: Without) {
-        now.can_rescue &= !self.is_tick_held();
         if now.elapsed_ns != 0 && without.has(Part::Overdue) {
             now.candidates =
                 (self.costs).not_outgrown(&self.states, now.elapsed_ns, now.sleep.timer_ns);

@@ -102,11 +102,11 @@ pub(super) const LATENCY_BUDGET_PPM: u32 = 40_000;
 
 /// The share of its idle energy that a CPU may waste to meet that default. It buys most of the
 /// time that can be won back from random requests, and is all that is lost where nothing waits.
-pub(super) const ENERGY_ALLOWANCE_PPM: u64 = 60_000;
+pub(super) const ENERGY_ALLOWANCE_PPM: u64 = 75_000;
 
 /// Waste on a sleep that is like the last counts this many times. Any governor gets such sleeps
 /// right, so there rmenu has no lead to spend.
-pub(super) const REGULAR_WASTE: u64 = 4;
+pub(super) const REGULAR_WASTE: u64 = 5;
 
 /// The price is reviewed after this much idle time, which is some tens of deep sleeps.
 pub(super) const REVIEW_AFTER_NS: u64 = 32_000_000;

@@ -23,7 +23,7 @@ pub(super) struct Cost {
     pub(super) exit_latency_ns: u32,
     pub(super) residency_ns: u64,
     /// The residency from which it also pays for its latency.
-    break_even_ns: u32,
+    pub(super) break_even_ns: u32,
     /// How long a period may last before a deeper state is overdue.
     pub(super) deadline_ns: u64,
     /// From which timer on `polling_bias` would leave it, if at all.
@@ -53,6 +53,12 @@ impl Cost {
     #[inline]
     pub(super) fn sleep(&self, ns: u32) -> u64 {
         u64::from(self.entry_ns) + u64::from(self.stay(ns))
+    }
+
+    /// Whether its latency has a price.
+    #[inline]
+    pub(super) fn is_priced(&self) -> bool {
+        u64::from(self.break_even_ns) > self.residency_ns
     }
 
     /// How long a period may last before it gets this state in any case.
@@ -110,7 +116,8 @@ impl Costs {
         self.cost_states(states, bins, weight, price);
 
         let mut deadline_ns = u64::MAX;
-        for (state, cost) in self.by_state.iter_mut().enumerate().rev() {
+        for state in (0..SLOTS).rev() {
+            let cost = &mut self.by_state[state];
             cost.deadline_ns = deadline_ns;
             // A state for suspend only is never due.
             if states.allowed.contains(state) && cost.break_even_ns != u32::MAX {

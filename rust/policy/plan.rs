@@ -167,7 +167,7 @@ impl Planner<'_> {
                 *best = (plan, cost);
             }
         };
-        let (free_ns, rescue_until_ns) = self.moves(now, ours, theirs);
+        let (mut free_ns, rescue_until_ns) = self.moves(now, ours, theirs);
 
         // What the sleeps cost that end before each bin, and the chance of getting there.
         let (mut ended, mut reach): (Expected, _) = (0, Forecast::CERTAIN);
@@ -179,8 +179,12 @@ impl Planner<'_> {
                     Plan::plain(state),
                     ended.wrapping_add(weigh(reach, moving(free_ns))),
                 );
+                // Polling times out again and again, which matters while latency has a price.
                 if ours.polling {
-                    return;
+                    if end_ns >= theirs.break_even_ns || !theirs.is_priced() {
+                        return;
+                    }
+                    free_ns = end_ns;
                 }
             }
             let difference = ours.in_bin(bin) - theirs.in_bin(bin);

@@ -37,10 +37,16 @@ fn a_low_budget_holds_the_share() {
 }
 
 #[test]
+fn a_low_budget_keeps_polling_through_time_outs() {
+    let sleeps = with_budget("power10", 2500).wake_ups(10_000, |_| 480 * US);
+    assert!(total(&sleeps).figures().latency_share < 0.003);
+}
+
+#[test]
 fn a_busy_cpu_gives_a_little_energy_for_much_latency() {
     let (off, usual) = (requests(with_budget("amd", 0)), requests(Rig::new("amd")));
     assert!(usual.latency_ns < 0.5 * off.latency_ns, "{usual:?} {off:?}");
-    assert!(usual.energy < 1.06 * off.energy, "{usual:?} {off:?}");
+    assert!(usual.energy < 1.075 * off.energy, "{usual:?} {off:?}");
 }
 
 #[test]
