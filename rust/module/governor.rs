@@ -75,7 +75,7 @@ impl Rmenu {
         &self,
         cpu: CpuId,
         data: &mut PerCpu,
-        how: fn(&mut Policy, &[policy::State], u64, &Settings),
+        how: impl FnOnce(&mut Policy, &[policy::State], u64, &Settings),
     ) {
         let settings;
         (settings, data.generation) = self.controls.snapshot(cpu.as_u32() as usize);

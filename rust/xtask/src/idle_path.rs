@@ -2,9 +2,8 @@
 
 //! The lint on the idle path: follows every call and jump from the hooks of an x86 module.
 //!
-//! The path may leave the module only for [`ALLOWED`], so it cannot allocate, lock, sleep, panic
-//! or use soft floats. A call through a pointer is followed to each function whose address the
-//! caller takes, which is how the compiler merges two calls. With none, it is a fault.
+//! The path may leave the module only for [`ALLOWED`], and may make no call through a pointer,
+//! whose target cannot be known. So it cannot allocate, lock, sleep, panic or use soft floats.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -49,20 +48,18 @@ struct Function<'a> {
     section: &'a str,
     start: u64,
     branches: Vec<Target<'a>>,
-    /// The addresses that it loads.
-    taken: Vec<Target<'a>>,
 }
 
 fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
 }
 
-/// What `SYMBOL±ADDEND` stands for. A relative one counts from `skip` bytes on.
-fn relocated(value: &str, skip: u64) -> Option<Target<'_>> {
+/// The target of a branch that is relocated to `SYMBOL±ADDEND`, which counts from 4 bytes on.
+fn relocated(value: &str) -> Option<Target<'_>> {
     let (symbol, addend) = match (value.strip_suffix("-0x4"), value.rsplit_once('+')) {
         (Some(symbol), _) => (symbol, 0),
-        (_, Some((symbol, addend))) => (symbol, hex(addend)? + skip),
-        _ => (value, skip),
+        (_, Some((symbol, addend))) => (symbol, hex(addend)? + 4),
+        _ => (value, 4),
     };
     Some(match symbol.starts_with('.') {
         true => Target::Address(symbol, addend),
@@ -87,18 +84,14 @@ fn parse(listing: &str) -> Option<Vec<Function<'_>>> {
                 section,
                 start,
                 branches,
-                taken: Vec::new(),
             });
         } else if first.contains(" R_X86_64_") {
-            let Function {
-                branches, taken, ..
-            } = functions.last_mut()?;
+            let branches = &mut functions.last_mut()?.branches;
             match (branch, branches.last_mut()) {
                 // The address that the instruction showed was a placeholder.
-                (Some(_), Some(target @ Target::Address(..))) => *target = relocated(second, 4)?,
+                (Some(_), Some(target @ Target::Address(..))) => *target = relocated(second)?,
                 // A `match`, whose table of jumps stays within the function.
                 (Some("jmpq"), _) if second.starts_with(".rodata") => drop(branches.pop()),
-                (None, _) if first.ends_with("_32S") => taken.extend(relocated(second, 0)),
                 _ => (),
             }
         } else {
@@ -117,24 +110,21 @@ fn parse(listing: &str) -> Option<Vec<Function<'_>>> {
 /// What `root` reaches that is not allowed, each with the chain of calls that leads to it.
 fn faults(functions: &[Function<'_>], root: &Function<'_>) -> BTreeSet<String> {
     let (mut faults, mut seen) = (BTreeSet::new(), BTreeSet::new());
-    let find = |target: &Target<'_>| {
-        functions.iter().rfind(|f| match *target {
-            Target::Address(section, at) => f.section == section && f.start <= at,
-            Target::Symbol(name) => f.name == name,
-            Target::Pointer => false,
-        })
-    };
     let mut pending = vec![(root, root.name.to_owned())];
     while let Some((caller, chain)) = pending.pop() {
         if ALLOWED.contains(&caller.name) || !seen.insert((caller.section, caller.start)) {
             continue;
         }
         for &target in &caller.branches {
-            let (name, targets) = match target {
-                Target::Pointer => ("a pointer", &caller.taken[..]),
-                Target::Symbol(name) | Target::Address(name, _) => (name, &[target][..]),
+            let all = functions.iter();
+            let (name, callees): (_, Vec<_>) = match target {
+                Target::Pointer => ("a pointer", Vec::new()),
+                Target::Symbol(name) => (name, all.filter(|f| f.name == name).collect()),
+                Target::Address(section, at) => {
+                    let holder = all.rev().find(|f| f.section == section && f.start <= at);
+                    (section, Vec::from_iter(holder))
+                }
             };
-            let callees: Vec<_> = targets.iter().filter_map(find).collect();
             if callees.is_empty() && !ALLOWED.contains(&name) {
                 faults.insert(format!("{chain} -> {name}"));
             }
@@ -194,22 +184,15 @@ Disassembly of section .text.unlikely:
 0000000000000000 <unused>:
        0:      \tcallq\t0x5 <unused+0x5>
 \t\t0000000000000001:  R_X86_64_PLT32\tkfree-0x4
-0000000000000008 <merged>:
-       8:      \tjmp\t0xd <merged+0x5>
-\t\t0000000000000009:  R_X86_64_PLT32\tschedule-0x4
 0000000000000010 <cold>:
       10:      \tcallq\t0x15 <cold+0x5>
-\t\t0000000000000011:  R_X86_64_PLT32\tmutex_lock-0x4
-      15:      \tmovq\t$0x0, %rax
-\t\t0000000000000018:  R_X86_64_32S\t.text.unlikely+0x8
-      1c:      \tcallq\t*%rax";
+\t\t0000000000000011:  R_X86_64_PLT32\tmutex_lock-0x4";
 
     #[test]
-    fn calls_are_followed_across_sections_and_unknown_pointers_are_refused() {
+    fn calls_are_followed_across_sections_and_pointers_are_refused() {
         let functions = parse(LISTING).unwrap();
         let expected = [
             "select -> near -> a pointer",
-            "select -> near -> cold -> merged -> schedule",
             "select -> near -> cold -> mutex_lock",
         ];
         assert_eq!(Vec::from_iter(faults(&functions, &functions[0])), expected);
