@@ -147,7 +147,7 @@ impl Costs {
 
     fn cost_states(&mut self, states: &States, bins: &Bins, weight: u32, price: Price) {
         let (mut cost, mut priced_ns, mut slowest_ns) = (Cost::NONE, 0_u64, 0);
-        for (index, (slot, state)) in self.by_state.iter_mut().zip(states.all()).enumerate() {
+        for ((index, slot), state) in (0..SLOTS).zip(&mut self.by_state).zip(states.all()) {
             let slower_ns = state.exit_latency_ns.saturating_sub(slowest_ns);
             slowest_ns = slowest_ns.max(state.exit_latency_ns);
             let residency_ns = clamp_ns(state.target_residency_ns);
