@@ -25,6 +25,12 @@ impl Price {
     pub(super) const FREE: Self = Self(0);
     const ONE: u64 = 16;
 
+    /// Keeps the top three bits, since every change has the costs worked out again.
+    fn about(exact: u64) -> Self {
+        let fine = (exact >> 2 | 1).ilog2();
+        Self(exact.wrapping_shr(fine).wrapping_shl(fine))
+    }
+
     pub(super) fn of(self, latency_ns: u64) -> u32 {
         clamp_ns(latency_ns.saturating_mul(self.0) / Self::ONE)
     }
@@ -165,8 +171,9 @@ impl Budget {
         };
         self.debt_ns = by_latency_ns.min(by_energy_ns).min(most_ns).max(least_ns);
 
-        // At the highest price, no sleep that pays for a state is over the budget by itself.
+        // At the highest price, a sleep that pays for a state is about within the budget by itself.
         let debt_ns = self.debt_ns.max(0).unsigned_abs();
-        self.price = Price(debt_ns.wrapping_mul(Price::ONE * MILLION) / ppm / PRICE_DECAY_NS);
+        self.price =
+            Price::about(debt_ns.wrapping_mul(Price::ONE * MILLION) / ppm / PRICE_DECAY_NS);
     }
 }
