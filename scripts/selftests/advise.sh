@@ -7,8 +7,6 @@
 # shellcheck source=scripts/selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-WORKLOAD="rmenuctl wakeup --mode timer --interval $LONG_US --count 100"
-
 machine() {
 	cat "$GOVERNOR" "$CPU"/cpu[01]/cpuidle/state*/disable | xargs
 }
@@ -61,6 +59,7 @@ advises_to_enable() {
 }
 
 begin_measuring 6
+WORKLOAD="rmenuctl wakeup --mode timer --interval $LONG_US --count 100"
 use_governor menu
 before=$(machine)
 check "--verify measures both settings, and puts all back" verifies
