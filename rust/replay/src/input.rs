@@ -54,6 +54,7 @@ pub struct Lines {
     number: u64,
     after_cr: bool,
     terminated: bool,
+    cuts_long_lines: bool,
 }
 
 impl Lines {
@@ -88,7 +89,16 @@ impl Lines {
             number: 0,
             after_cr: false,
             terminated: false,
+            cuts_long_lines: false,
         })
+    }
+
+    /// Keeps the first [`MAX_LINE_BYTES`] of a longer line, which is otherwise an error.
+    pub fn cut_long_lines(self) -> Self {
+        Self {
+            cuts_long_lines: true,
+            ..self
+        }
     }
 
     /// Moves to the next line. Returns `false` at the end of the input.
@@ -111,10 +121,11 @@ impl Lines {
             }
             let end = memchr::memchr2(b'\n', b'\r', chunk);
             let length = end.unwrap_or(chunk.len());
-            if self.line.len() + length > MAX_LINE_BYTES {
+            let room = MAX_LINE_BYTES - self.line.len();
+            if length > room && !self.cuts_long_lines {
                 return Err(self.error(format!("the line is longer than {MAX_LINE_BYTES} bytes")));
             }
-            self.line.extend_from_slice(&chunk[..length]);
+            self.line.extend_from_slice(&chunk[..length.min(room)]);
             self.after_cr = chunk.get(length) == Some(&b'\r');
             self.reader.consume(length + usize::from(end.is_some()));
             if end.is_some() {

@@ -5,13 +5,15 @@
 //! ```text
 //! record: tracefs ─► recording ─► page, layout, binary ─┐
 //!                                                       ├─► event ─► joiner ─► rows
-//! import: text ─────────────────────────────────────────┘            (timers)
+//! import: a file ───────────────────────────────────────┘            (timers)
 //! ```
 
 pub mod binary;
 pub mod event;
+pub mod import;
 pub mod joiner;
 mod layout;
+mod merge;
 mod page;
 pub mod recording;
 pub mod rows;

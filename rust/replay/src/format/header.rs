@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use super::columns::{is_padding, number, FORMAT};
 use super::period::{COLUMNS, MAX_CPU, MAX_TIME_NS, REQUIRED};
-use super::table::Table;
+use super::table::{Table, Tables};
 
 /// The tick rates that can be replayed.
 pub const HZ_RANGE: RangeInclusive<u32> = 10..=10_000;
@@ -127,6 +127,29 @@ impl Header {
     pub fn table_of(&self, cpu: u32) -> Option<&Table> {
         let own = self.range_of(cpu).and_then(|range| range.table.as_ref());
         own.or(self.table.as_ref())
+    }
+
+    /// The states of each kind of core.
+    pub fn tables(&self) -> Option<Tables> {
+        let mut tables = Tables::from(self.table.clone()?);
+        for range in &self.cpus {
+            if let Some(table) = &range.table {
+                (range.cpus.clone()).for_each(|cpu| tables.add(cpu, table.clone()));
+            }
+        }
+        Some(tables)
+    }
+
+    /// A header with the states of each kind of core.
+    pub fn with_tables(tables: &Tables, hz: Option<u32>) -> Self {
+        let mut header = Self::new(Some(tables.first().clone()), hz);
+        for cpu in (0..=MAX_CPU).filter(|&cpu| tables.index_of(cpu) != 0) {
+            header.push(CpuRange {
+                table: Some(tables.of(cpu).clone()),
+                ..CpuRange::new(cpu..=cpu)
+            });
+        }
+        header
     }
 
     /// Adds CPUs above all those so far, in as few lines as will say it. The first table given

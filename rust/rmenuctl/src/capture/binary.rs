@@ -9,7 +9,7 @@ use anyhow::Result;
 use rmenu_replay::format::MAX_CPU;
 
 use super::event::{is_tick_handler, Kind};
-use super::layout::{Field, Layout};
+use super::layout::{ByteOrder, Field, Layout};
 
 /// Every record starts with its tracepoint's ID.
 const ID: Field = Field { offset: 0, size: 2 };
@@ -120,6 +120,7 @@ pub fn tick_function(kallsyms: impl BufRead) -> Option<u64> {
 pub struct Decoder {
     by_id: BTreeMap<u16, (Vec<Field>, Build)>,
     tick_function: Option<u64>,
+    order: ByteOrder,
 }
 
 impl Decoder {
@@ -127,7 +128,13 @@ impl Decoder {
         Self {
             by_id: BTreeMap::new(),
             tick_function,
+            order: ByteOrder::NATIVE,
         }
+    }
+
+    /// The same for another machine's records.
+    pub fn with_order(self, order: ByteOrder) -> Self {
+        Self { order, ..self }
     }
 
     /// Learns a tracepoint from the text of its `format` file.
@@ -144,10 +151,10 @@ impl Decoder {
 
     /// The event in `record`, if it is one that was learnt.
     pub fn decode(&self, record: &[u8]) -> Option<Kind> {
-        let (fields, build) = self.by_id.get(&(ID.read(record)? as u16))?;
+        let (fields, build) = self.by_id.get(&(ID.read(record, self.order)? as u16))?;
         let mut values = [0; MAX_FIELDS];
         for (value, field) in values.iter_mut().zip(fields) {
-            *value = field.read(record)?;
+            *value = field.read(record, self.order)?;
         }
         build(values, self.tick_function)
     }

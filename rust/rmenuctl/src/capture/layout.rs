@@ -4,6 +4,31 @@
 
 use anyhow::{anyhow, Context, Result};
 
+/// That of the machine that was traced.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ByteOrder {
+    #[default]
+    Little,
+    Big,
+}
+
+impl ByteOrder {
+    pub const NATIVE: Self = if cfg!(target_endian = "little") {
+        Self::Little
+    } else {
+        Self::Big
+    };
+
+    /// The number in at most 8 bytes.
+    pub fn number(self, bytes: &[u8]) -> u64 {
+        let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+        match self {
+            Self::Little => bytes.iter().rev().fold(0, append),
+            Self::Big => bytes.iter().fold(0, append),
+        }
+    }
+}
+
 /// One field of a record.
 #[derive(Clone, Copy)]
 pub struct Field {
@@ -13,14 +38,9 @@ pub struct Field {
 
 impl Field {
     /// Its value, unless it is no integer or `record` is too short.
-    pub fn read(self, record: &[u8]) -> Option<u64> {
+    pub fn read(self, record: &[u8], order: ByteOrder) -> Option<u64> {
         let bytes = record.get(self.offset..)?.get(..self.size)?;
-        Some(match self.size {
-            1 => bytes[0].into(),
-            2 => u16::from_ne_bytes(bytes.try_into().ok()?).into(),
-            4 => u32::from_ne_bytes(bytes.try_into().ok()?).into(),
-            _ => u64::from_ne_bytes(bytes.try_into().ok()?),
-        })
+        matches!(self.size, 1 | 2 | 4 | 8).then(|| order.number(bytes))
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use anyhow::{ensure, Context, Result};
 
-use super::layout::{Field, Layout};
+use super::layout::{ByteOrder, Field, Layout};
 
 const MAX_PAGE_BYTES: usize = 16 << 20;
 
@@ -33,6 +33,7 @@ pub struct PageLayout {
     timestamp: Field,
     commit: Field,
     data: Field,
+    order: ByteOrder,
 }
 
 /// A place in a page.
@@ -44,22 +45,29 @@ pub struct Cursor {
     pub time_ns: u64,
     /// Whether events were lost before this page.
     pub follows_gap: bool,
+    order: ByteOrder,
 }
 
 impl PageLayout {
     /// Parses `events/header_page`.
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str, order: ByteOrder) -> Result<Self> {
         let layout = Self {
             timestamp: Layout(text).field("timestamp")?,
             commit: Layout(text).field("commit")?,
             data: Layout(text).field("data")?,
+            order,
         };
-        let bytes = layout.page_bytes();
+        layout.resized(layout.page_bytes())
+    }
+
+    /// The same for pages of another size, as an instance can have.
+    pub fn resized(mut self, bytes: usize) -> Result<Self> {
         ensure!(
-            (1..=MAX_PAGE_BYTES).contains(&bytes),
+            bytes > self.data.offset && bytes <= MAX_PAGE_BYTES,
             "a page cannot be {bytes} bytes long"
         );
-        Ok(layout)
+        self.data.size = bytes - self.data.offset;
+        Ok(self)
     }
 
     pub fn page_bytes(&self) -> usize {
@@ -68,7 +76,8 @@ impl PageLayout {
 
     /// The start of `page`.
     pub fn open(&self, page: &[u8]) -> Result<Cursor> {
-        let header = self.timestamp.read(page).zip(self.commit.read(page));
+        let header =
+            (self.timestamp.read(page, self.order)).zip(self.commit.read(page, self.order));
         let (time_ns, commit) = header.context("a page has no header")?;
         let rest = self.data.offset..self.data.offset + (commit & LENGTH_MASK) as usize;
         ensure!(rest.end <= page.len(), "a page is shorter than it says");
@@ -76,6 +85,7 @@ impl PageLayout {
             rest,
             time_ns,
             follows_gap: commit & MISSED_EVENTS != 0,
+            order: self.order,
         })
     }
 }
@@ -89,14 +99,15 @@ impl Cursor {
     /// The next record of the page that this was opened on.
     pub fn next<'a>(&mut self, page: &'a [u8]) -> Result<Option<&'a [u8]>> {
         const CUT: &str = "an entry runs past the end of its page";
+        let order = self.order;
         while !self.rest.is_empty() {
             let entry = &page[self.rest.clone()];
             let word = |index| {
                 let (offset, size) = (index * WORD_BYTES, WORD_BYTES);
-                Field { offset, size }.read(entry).context(CUT)
+                Field { offset, size }.read(entry, order).context(CUT)
             };
             let head = word(0)?;
-            let (kind, delta_ns) = if cfg!(target_endian = "little") {
+            let (kind, delta_ns) = if order == ByteOrder::Little {
                 (head % (1 << TYPE_BITS), head >> TYPE_BITS)
             } else {
                 (head >> DELTA_BITS, head % (1 << DELTA_BITS))

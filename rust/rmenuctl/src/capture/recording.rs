@@ -2,8 +2,6 @@
 
 //! The raw pages of a recording. They are only copied while it runs, and decoded afterwards.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io::{self, Read};
 
 use anyhow::{ensure, Context, Result};
@@ -11,6 +9,8 @@ use rmenu_replay::format::MAX_TIME_NS;
 
 use super::binary::Decoder;
 use super::event::{Event, Kind};
+use super::layout::ByteOrder;
+use super::merge;
 use super::page::{Cursor, PageLayout};
 use super::spool::{self, Spool};
 
@@ -24,7 +24,8 @@ pub struct Recording {
 impl Recording {
     pub fn new(header_page: &str, decoder: Decoder) -> Result<Self> {
         Ok(Self {
-            layout: PageLayout::parse(header_page).context("tracefs's header_page")?,
+            layout: PageLayout::parse(header_page, ByteOrder::NATIVE)
+                .context("tracefs's header_page")?,
             decoder,
             pages: Spool::new()?,
         })
@@ -53,24 +54,17 @@ impl Recording {
     }
 
     /// Gives `each` the events of all CPUs, in the order of time.
-    pub fn replay(&self, mut each: impl FnMut(Event) -> io::Result<()>) -> Result<()> {
+    pub fn replay(&self, each: impl FnMut(Event) -> io::Result<()>) -> Result<()> {
         let stream = |cpu| Stream {
             cpu,
             pages: self.pages.reader(cpu),
             page: Vec::new(),
             cursor: Cursor::default(),
-            next: None,
         };
-        let mut streams: Vec<_> = self.pages.cpus().map(stream).collect();
-        let mut earliest: BinaryHeap<_> = (0..streams.len()).map(|i| Reverse((0, i))).collect();
-        while let Some(Reverse((_, index))) = earliest.pop() {
-            let stream = &mut streams[index];
-            stream.next.map(&mut each).transpose()?;
-            stream.next = (stream.read(self))
-                .with_context(|| format!("CPU {}'s trace buffer", stream.cpu))?;
-            earliest.extend(stream.next.map(|event| Reverse((event.time_ns, index))));
-        }
-        Ok(())
+        let read = |stream: &mut Stream| {
+            (stream.read(self)).with_context(|| format!("CPU {}'s trace buffer", stream.cpu))
+        };
+        merge::by_time(self.pages.cpus().map(stream), read, each)
     }
 }
 
@@ -80,7 +74,6 @@ struct Stream<'a> {
     pages: spool::Reader<'a>,
     page: Vec<u8>,
     cursor: Cursor,
-    next: Option<Event>,
 }
 
 impl Stream<'_> {

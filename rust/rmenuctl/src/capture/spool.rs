@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::env;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::os::unix::fs::FileExt;
 
 /// How much of each stream is held in memory.
@@ -30,6 +30,29 @@ fn explain(error: io::Error) -> io::Error {
         "cannot keep a temporary file in {}: {error}; set TMPDIR to a directory with room",
         directory.display()
     ))
+}
+
+/// An unnamed file that holds what `fill` writes, to be read from its start.
+pub fn temporary<T>(fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<(File, T)> {
+    let mut out = io::BufWriter::new(tempfile::tempfile().map_err(explain)?);
+    let value = fill(&mut out).map_err(explain)?;
+    let mut file = out.into_inner().map_err(|e| explain(e.into()))?;
+    file.rewind()?;
+    Ok((file, value))
+}
+
+/// The same for a copy of `input`, whose own errors are not blamed on the file.
+pub fn copy(input: impl Read) -> io::Result<File> {
+    let (mut file, mut input) = (
+        tempfile::tempfile().map_err(explain)?,
+        BufReader::with_capacity(4 * CHUNK_BYTES, input),
+    );
+    while let bytes @ [_, ..] = input.fill_buf()? {
+        file.write_all(bytes).map_err(explain)?;
+        input.consume(input.buffer().len());
+    }
+    file.rewind()?;
+    Ok(file)
 }
 
 impl Spool {

@@ -4,7 +4,7 @@
 
 mod fuzz;
 mod joining;
-mod pages;
+pub mod pages;
 
 use std::io::Cursor;
 

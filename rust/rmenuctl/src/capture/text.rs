@@ -11,25 +11,20 @@
 //! ```
 
 use rmenu_replay::format::{MAX_CPU, MAX_TIME_NS};
-use rmenu_replay::input::{Error, Lines};
+use rmenu_replay::input::{Error, Lines, MAX_LINE_BYTES};
 
 use super::event::{is_tick_handler, Event, Kind, TimerId};
-
-/// What was wrong with a trace that could still be read.
-#[derive(Default)]
-pub struct Damage {
-    /// How many markers of lost events it has.
-    pub gaps: u64,
-    /// Whether it stops in the middle of a `cpu_idle` line.
-    pub cut_short: bool,
-}
 
 /// Streams the events of a text trace, and skips every other line.
 pub struct Reader {
     lines: Lines,
     /// The latest timestamp.
     time_ns: u64,
-    pub damage: Damage,
+    /// Whether it is a systrace page, and whether its viewer's code may be what is being read.
+    is_page: bool,
+    in_code: bool,
+    /// Whether it stops in the middle of a `cpu_idle` line.
+    pub cut_short: bool,
 }
 
 impl Reader {
@@ -37,25 +32,61 @@ impl Reader {
         Self {
             lines,
             time_ns: 0,
-            damage: Damage::default(),
+            is_page: false,
+            in_code: false,
+            cut_short: false,
+        }
+    }
+
+    /// For a systrace page, which has the text among the HTML and the scripts of a viewer.
+    pub fn of_page(lines: Lines) -> Self {
+        Self {
+            is_page: true,
+            in_code: true,
+            ..Self::new(lines.cut_long_lines())
         }
     }
 
     pub fn read(&mut self) -> Result<Option<Event>, Error> {
         while self.lines.advance()? {
-            match parse(&String::from_utf8_lossy(self.lines.line()), self.time_ns) {
+            let line = String::from_utf8_lossy(self.lines.line());
+            let (text, ends_script) = if self.is_page {
+                in_page(&line)
+            } else {
+                (&*line, false)
+            };
+            self.in_code |= ends_script;
+            match parse(text, self.time_ns) {
                 Ok(None) => {}
                 Ok(Some(event)) => {
-                    self.time_ns = event.time_ns;
-                    self.damage.gaps += u64::from(event.kind == Kind::Gap);
+                    (self.time_ns, self.in_code) = (event.time_ns, ends_script);
                     return Ok(Some(event));
                 }
-                Err(_) if !self.lines.is_terminated() => self.damage.cut_short = true,
+                Err(_) if self.in_code => {}
+                Err(_) if !self.lines.is_terminated() => self.cut_short = true,
                 Err(cause) => return Err(self.lines.error(cause)),
             }
         }
         Ok(None)
     }
+}
+
+/// The part of a page's line that may be an event, and whether a script ends in that line.
+fn in_page(line: &str) -> (&str, bool) {
+    if line.len() >= MAX_LINE_BYTES {
+        return ("", true);
+    }
+    let text = line.split("</script").next().unwrap_or(line);
+    // Old pages have the events in a string of JavaScript.
+    (
+        text.rsplit_once("\\n").map_or(text, |split| split.0),
+        text.len() < line.len(),
+    )
+}
+
+/// Whether `text` is the line of any event.
+pub fn is_event(text: &str) -> bool {
+    Line::split(text).is_some_and(|line| line.cpu.is_some() || line.name == "cpu_idle")
 }
 
 /// An event's line, split.

@@ -12,7 +12,6 @@ use std::process::ExitCode;
 
 use anyhow::{ensure, Result};
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::Reader;
 use rmenu_replay::model::Figures;
 use serde::Serialize;
 
@@ -148,7 +147,7 @@ fn sort_out(asked: &[Setting]) -> Result<(Vec<Setting>, Vec<Kind>)> {
 
 /// `--html *.csv` would otherwise write the page over the first trace.
 fn ensure_not_a_trace(page: &Path) -> Result<()> {
-    let is_trace = page.is_file() && Reader::open(page).is_ok();
+    let is_trace = super::import::is_trace(page);
     ensure!(
         !is_trace,
         "{} is a trace: --html takes the name of the page to write",

@@ -32,7 +32,8 @@ const BATCH: usize = 16_384;
 #[derive(clap::Args)]
 pub struct Platform {
     /// The idle states: a built-in table such as power10, spr, adl or amd, a table file, a sysfs
-    /// cpuidle directory or a recorded trace [default: the trace's own, or else power10]
+    /// cpuidle directory, the output of `grep .` over one or of `cpupower idle-info`, or a recorded
+    /// trace [default: the trace's own, or else power10]
     #[arg(long, value_name = "NAME|FILE")]
     pub table: Option<String>,
 
@@ -110,7 +111,7 @@ impl<'a> Scenario<'a> {
         overrides: &'a Overrides,
         [tables, spare]: [Option<&Tables>; 2],
     ) -> Result<(Self, Reader)> {
-        let reader = Reader::open(path)?;
+        let reader = super::import::open(path, tables, platform.hz)?;
         let (header, name) = (reader.header().clone(), path.to_string_lossy().into_owned());
         if header.timers_unknown {
             log::warn!(
@@ -119,7 +120,7 @@ impl<'a> Scenario<'a> {
             );
         }
         let has_own_tables = tables.is_none() && header.table.is_some();
-        let tables = match (tables.cloned().or_else(|| tables_of(&header)), spare) {
+        let tables = match (tables.cloned().or_else(|| header.tables()), spare) {
             (Some(tables), _) => tables,
             (None, Some(spare)) => {
                 log::warn!("{name} has no state table: using this machine's; choose with --table");
@@ -263,16 +264,6 @@ impl<'a> Scenario<'a> {
             }
         }
     }
-}
-
-fn tables_of(header: &Header) -> Option<Tables> {
-    let mut tables = Tables::from(header.table.clone()?);
-    for range in &header.cpus {
-        for (cpu, table) in range.cpus.clone().zip(range.table.iter().cycle()) {
-            tables.add(cpu, table.clone());
-        }
-    }
-    Some(tables)
 }
 
 /// The governor that `setting` names.

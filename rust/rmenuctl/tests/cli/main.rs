@@ -8,6 +8,7 @@ mod conditions;
 mod doctor;
 mod energy;
 mod evidence;
+mod formats;
 mod help;
 mod import;
 mod interference;

@@ -99,11 +99,7 @@ impl Tables {
         }
         let again = || Lines::new(&name, Cursor::new(head.clone()));
         if let Ok(trace) = Reader::new(again()?) {
-            let tables = trace
-                .header()
-                .table
-                .clone()
-                .map(|table| Self::from(table).renamed(&name));
+            let tables = trace.header().tables().map(|tables| tables.renamed(&name));
             return tables.ok_or_else(|| Error::new(&name, "the trace has no state table"));
         }
         let no_table = match Table::read(again()?) {

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Perfetto's traces: a protobuf message that is only a list of packets, read one at a time.
+//!
+//! Only `cpu_idle` and context switches are taken from them. The two are merged by time: a bundle
+//! may keep its switches apart, and some phones write each kind to bundles of its own.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{anyhow, ensure, Context, Result};
+use micropb::{DecodeError, PbDecoder, StdReader, WIRE_TYPE_LEN, WIRE_TYPE_VARINT};
+
+use super::fields::CUT_SHORT;
+use super::magic::PERFETTO_PACKET;
+use super::records::Records;
+use super::unpack::{Allowance, Codec};
+use crate::capture::event::{Event, Kind};
+
+/// Those with ftrace events have some tens of KiB.
+const MAX_PACKET_BYTES: u64 = 64 << 20;
+
+/// Field numbers, in `TracePacket`,
+const FTRACE_EVENTS: u32 = 1;
+const COMPRESSED_PACKETS: u32 = 50;
+const ZSTD_COMPRESSED_PACKETS: u32 = 133;
+/// in `FtraceEventBundle`,
+const CPU: u32 = 1;
+const EVENT: u32 = 2;
+const LOST_EVENTS: u32 = 3;
+const COMPACT_SCHED: u32 = 4;
+/// in its `CompactSched`,
+const SWITCH_TIMESTAMPS: u32 = 1;
+/// in `FtraceEvent`,
+const TIMESTAMP: u32 = 1;
+const SCHED_SWITCH: u32 = 4;
+const CPU_IDLE: u32 = 13;
+/// and in `CpuIdleFtraceEvent`.
+const STATE: u32 = 1;
+
+/// What is kept of a context switch. That of `cpu_idle` is the four bytes of its state.
+const SWITCH_RECORD: &[u8] = &[0];
+
+enum Value<'a> {
+    Number(u64),
+    Bytes(&'a [u8]),
+}
+
+use Value::{Bytes, Number};
+
+fn damaged<E>(_: DecodeError<E>) -> anyhow::Error {
+    anyhow!("{CUT_SHORT}: a packet is no valid protobuf message")
+}
+
+/// Gives `each` the fields of `message`, less those of fixed width.
+fn fields<'a>(
+    message: &'a [u8],
+    mut each: impl FnMut((u32, Value<'a>)) -> Result<()>,
+) -> Result<()> {
+    let mut input = PbDecoder::new(message);
+    while !input.as_reader().is_empty() {
+        let tag = input.decode_tag().map_err(damaged)?;
+        match tag.wire_type() {
+            WIRE_TYPE_VARINT => each((
+                tag.field_num(),
+                Number(input.decode_varint64().map_err(damaged)?),
+            ))?,
+            WIRE_TYPE_LEN => {
+                let length = input.decode_varint64().map_err(damaged)? as usize;
+                let rest: &[u8] = input.as_reader();
+                input.skip_bytes(length).map_err(damaged)?;
+                each((tag.field_num(), Bytes(&rest[..length])))?;
+            }
+            other => input.skip_wire_value(other).map_err(damaged)?,
+        }
+    }
+    Ok(())
+}
+
+/// A field that holds a number. One that is left out is 0.
+fn number(message: &[u8], wanted: u32) -> Result<u64> {
+    let mut found = 0;
+    fields(message, |field| {
+        match field {
+            (field, Number(number)) if field == wanted => found = number,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+pub fn read(
+    input: impl Read,
+    allowance: &Allowance,
+    each: impl FnMut(Event) -> io::Result<()>,
+) -> Result<()> {
+    let mut records = Records::new()?;
+    read_packets(&mut BufReader::new(input), Some(allowance), &mut records)?;
+    let decode = |record: &[u8]| {
+        record
+            .try_into()
+            .map(u32::from_ne_bytes)
+            .map_or(Kind::Switch, Kind::idle)
+    };
+    records.replay(|record| Some(decode(record)), each)
+}
+
+/// Packets that were compressed have no `allowance`, since they may not hold more of their kind.
+fn read_packets(
+    input: &mut dyn BufRead,
+    allowance: Option<&Allowance>,
+    records: &mut Records,
+) -> Result<()> {
+    let mut packet = Vec::new();
+    while let Some(&key) = input.fill_buf()?.first() {
+        ensure!(key == PERFETTO_PACKET, "{CUT_SHORT}: expected a packet");
+        input.consume(1);
+        let length = match PbDecoder::new(StdReader(&mut *input)).decode_varint64() {
+            Err(DecodeError::Reader(error)) => return Err(error.into()),
+            length => length.ok().context(CUT_SHORT)?,
+        };
+        ensure!(
+            length <= MAX_PACKET_BYTES,
+            "a packet has {length} bytes, over the limit of {MAX_PACKET_BYTES}"
+        );
+        packet.clear();
+        ensure!(
+            input.take(length).read_to_end(&mut packet)? as u64 == length,
+            CUT_SHORT
+        );
+        fields(&packet, |field| {
+            let (codec, packed) = match field {
+                (FTRACE_EVENTS, Bytes(bundle)) => return read_bundle(bundle, records),
+                (COMPRESSED_PACKETS, Bytes(packed)) => (Codec::Zlib, packed),
+                (ZSTD_COMPRESSED_PACKETS, Bytes(packed)) => (Codec::Zstd, packed),
+                _ => return Ok(()),
+            };
+            let allowance = allowance.context("compressed packets hold compressed packets")?;
+            read_packets(
+                &mut BufReader::new(allowance.unpack(codec, packed)),
+                None,
+                records,
+            )
+        })?;
+    }
+    Ok(())
+}
+
+fn read_bundle(bundle: &[u8], records: &mut Records) -> Result<()> {
+    let cpu = number(bundle, CPU)?;
+    if number(bundle, LOST_EVENTS)? != 0 {
+        records.add_gap(cpu)?;
+    }
+    fields(bundle, |field| match field {
+        (EVENT, Bytes(event)) => {
+            let time_ns = number(event, TIMESTAMP)?;
+            fields(event, |field| match field {
+                (SCHED_SWITCH, Bytes(_)) => records.add_beside(cpu, time_ns, SWITCH_RECORD),
+                (CPU_IDLE, Bytes(idle)) => {
+                    records.add(cpu, time_ns, &(number(idle, STATE)? as u32).to_ne_bytes())
+                }
+                _ => Ok(()),
+            })
+        }
+        (COMPACT_SCHED, Bytes(compact)) => fields(compact, |field| match field {
+            (SWITCH_TIMESTAMPS, Bytes(deltas)) => add_switches(cpu, deltas, records),
+            _ => Ok(()),
+        }),
+        _ => Ok(()),
+    })
+}
+
+/// Each of `deltas` counts from the one before.
+fn add_switches(cpu: u64, deltas: &[u8], records: &mut Records) -> Result<()> {
+    let (mut deltas, mut time_ns) = (PbDecoder::new(deltas), 0_u64);
+    while !deltas.as_reader().is_empty() {
+        time_ns = time_ns.saturating_add(deltas.decode_varint64().map_err(damaged)?);
+        records.add_beside(cpu, time_ns, SWITCH_RECORD)?;
+    }
+    Ok(())
+}

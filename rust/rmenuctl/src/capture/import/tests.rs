@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Binary files made by hand, for what the real tools' files in `tests/fixtures` do not show.
+
+mod files;
+mod hostile;
+mod reading;
+
+use std::io::Cursor;
+use std::path::Path;
+
+use super::{Imported, Source, Traced};
+
+/// The rows of the trace that `bytes` give, and then its count of gaps, or else the error.
+fn import(bytes: &[u8]) -> Result<Vec<String>, String> {
+    let traced = Traced {
+        tables: None,
+        hz: None,
+        kallsyms: Path::new(""),
+    };
+    let imported = Source::new("in", Cursor::new(bytes.to_vec()))
+        .and_then(|source| Imported::read(source, traced, || ()))
+        .map_err(|error| format!("{error:#}"))?;
+    let (reader, summary) = imported.into_reader("out").unwrap();
+    let gaps = (summary.gaps != 0).then(|| format!("gaps: {}", summary.gaps));
+    Ok(reader
+        .map(|period| period.unwrap().to_string())
+        .chain(gaps)
+        .collect())
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The traced kernel's description of itself, which trace.dat and perf.data store alike.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, Read};
+use std::path::Path;
+
+use anyhow::{bail, ensure, Context, Result};
+
+use super::fields::{Fields, CUT_SHORT};
+use super::magic::TRACING_DATA;
+use crate::capture::binary::{tick_function, Decoder, TRACEPOINTS};
+use crate::capture::layout::ByteOrder;
+
+/// A format file lists its fields first. What follows them can be far longer.
+const FORMAT_BYTES: u64 = 16 * 1024;
+
+/// Several times the symbols of a distribution's kernel with all its modules.
+const KALLSYMS_BYTES: u64 = 128 << 20;
+
+/// A kernel has a few thousand tracepoints.
+const MAX_FORMATS: u64 = 1 << 16;
+
+const IDLE: &str = "power/cpu_idle";
+
+pub struct TracingData {
+    pub version: String,
+    pub order: ByteOrder,
+    pub header_page: String,
+    /// The format files of those in [`TRACEPOINTS`], by their index there.
+    formats: BTreeMap<usize, String>,
+    tick_function: Option<u64>,
+}
+
+impl TracingData {
+    /// Reads from the magic number to the page size, and sets the byte order of `input`.
+    pub fn read_start(input: &mut Fields) -> Result<Self> {
+        ensure!(input.array::<10>()? == TRACING_DATA, CUT_SHORT);
+        let version = input.string()?;
+        input.order = match input.array()? {
+            [0] => ByteOrder::Little,
+            [1] => ByteOrder::Big,
+            _ => bail!("it has no valid byte order"),
+        };
+        // The sizes of a `long` and of a page in user space. `header_page` has the kernel's.
+        input.skip(1 + 4)?;
+        Ok(Self {
+            version,
+            order: input.order,
+            header_page: String::new(),
+            formats: BTreeMap::new(),
+            tick_function: None,
+        })
+    }
+
+    /// Reads the parts that follow the start, unless they are in sections of their own.
+    pub fn read_inline(&mut self, input: &mut Fields) -> Result<()> {
+        self.read_headers(input)?;
+        // The events of the function tracer and its like.
+        for _ in 0..count(input)? {
+            input.sized::<8, _>(|_| Ok(()))?;
+        }
+        self.read_formats(input)?;
+        self.read_kallsyms(input)
+    }
+
+    pub fn read_headers(&mut self, input: &mut Fields) -> Result<()> {
+        ensure!(input.string()? == "header_page", CUT_SHORT);
+        self.header_page = input.sized::<8, _>(|file| file.text(FORMAT_BYTES))?;
+        ensure!(input.string()? == "header_event", CUT_SHORT);
+        input.sized::<8, _>(|_| Ok(()))
+    }
+
+    pub fn read_formats(&mut self, input: &mut Fields) -> Result<()> {
+        for _ in 0..count(input)? {
+            let system = input.string()?;
+            for _ in 0..count(input)? {
+                let format = input.sized::<8, _>(|file| file.text(FORMAT_BYTES))?;
+                let name = (format.lines().next()).and_then(|line| line.strip_prefix("name: "));
+                let path = name.map(|name| (system.as_str(), name));
+                if let Some(index) = TRACEPOINTS
+                    .iter()
+                    .position(|t| t.path.split_once('/') == path)
+                {
+                    self.formats.insert(index, format);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn read_kallsyms(&mut self, input: &mut Fields) -> Result<()> {
+        self.tick_function =
+            input.sized::<4, _>(|file| Ok(tick_function(file.rest().take(KALLSYMS_BYTES))))?;
+        Ok(())
+    }
+
+    /// A decoder of the kernel's records. `kallsyms` stands in for symbols that the file lacks.
+    ///
+    /// Those of another boot do no harm: no timer has its handler at the address that they give.
+    pub fn decoder(&self, kallsyms: &Path) -> Result<Decoder> {
+        let formats =
+            || (self.formats.iter()).map(|(&index, format)| (&TRACEPOINTS[index], format));
+        let has = |prefix| formats().any(|(tracepoint, _)| tracepoint.path.starts_with(prefix));
+        ensure!(
+            has(IDLE),
+            "it was recorded without the event power:cpu_idle"
+        );
+        let tick = self.tick_function.or_else(|| {
+            let file = has("timer/").then(|| File::open(kallsyms))?.ok()?;
+            tick_function(BufReader::new(file.take(KALLSYMS_BYTES)))
+        });
+        let mut decoder = Decoder::new(tick).with_order(self.order);
+        for (tracepoint, format) in formats() {
+            let learnt = decoder.learn(tracepoint, format);
+            // The others vary between kernels, and merely add detail.
+            if tracepoint.path == IDLE {
+                learnt.context(IDLE)?;
+            }
+        }
+        Ok(decoder)
+    }
+}
+
+fn count(input: &mut Fields) -> Result<u64> {
+    let count = input.number::<4>()?;
+    ensure!(
+        count <= MAX_FORMATS,
+        "{CUT_SHORT}: it claims {count} event formats"
+    );
+    Ok(count)
+}
