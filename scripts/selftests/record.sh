@@ -14,7 +14,8 @@ WAKEUPS=200
 
 # rows FILE CONDITION: how many rows meet an awk condition on the columns.
 rows() {
-	awk -F, "/^[0-9]/ { cpu = \$1; idle = \$3; timer = \$4; task = \$5; if ($2) n++ }
+	awk -F, "/^[0-9]/ { cpu = \$1; idle = \$3; timer = \$4; task = \$5; held = \$6 + 0
+		if ($2) n++ }
 		END { print n + 0 }" "$1"
 }
 
@@ -40,7 +41,8 @@ writes_a_trace() {
 	rmenuctl record --duration 0.5 >"$TMP/all.csv" && is_valid "$TMP/all.csv" &&
 		grep '^# format: 1$' "$TMP/all.csv" && grep '^# hz: ' "$TMP/all.csv" &&
 		grep "^# state: .* name=$(cat "$CPU/cpu0/cpuidle/state1/name")\$" "$TMP/all.csv" &&
-		no_instance
+		grep "^# kernel: $(uname -r)\$" "$TMP/all.csv" &&
+		grep "^# governor: $(cat "$GOVERNOR")\$" "$TMP/all.csv" && no_instance
 }
 
 # joins GOVERNOR: the machine's own timers and interrupts may split a few sleeps.
@@ -57,12 +59,28 @@ joins_polls() {
 		on_exit "echo $(cat "$file") >$file"
 		echo 1 >"$file"
 	done
-	joins "$(cat "$GOVERNOR")"
+	joins "$(cat "$GOVERNOR")" && grep '^# state_disabled: 1$' "$TMP/pipe.csv"
 }
 
 knows_timers() {
 	wake "$TMP/timer.csv" menu timer &&
 		holds "$(rows "$TMP/timer.csv" 'idle == timer && idle > 2200000') >= 0.8 * $WAKEUPS"
+}
+
+keeps_the_limit() {
+	limit=$CPU/cpu1/power/pm_qos_resume_latency_us
+	on_exit "echo 0 >$limit"
+	echo 7 >"$limit" && rmenuctl record --duration 0.1 >"$TMP/limit.csv" && echo 0 >"$limit" &&
+		grep '^# cpus 1-1 latency_limit_us: 7$' "$TMP/limit.csv"
+}
+
+# Each file that churn closes gives RCU a callback. Those of poisson stay open.
+infers_held_ticks() {
+	for load in churn poisson; do
+		rmenuctl record --cpu 1 -o "$TMP/$load.csv" -- rmenuctl load $load >/dev/null || return
+	done
+	holds "$(rows "$TMP/churn.csv" 'held > 0') >= 200" &&
+		holds "$(rows "$TMP/poisson.csv" 'held > 0') <= 200"
 }
 
 # start_recorder: leaves one tracing in the background, with its process ID in $recorder.
@@ -108,13 +126,15 @@ reports_lost_events() {
 
 [ -d $TRACING/instances ] || skip_all "needs tracefs"
 governors=$(cat $CPU/cpuidle/available_governors)
-begin $((9 + $(echo "$governors" | wc -w)))
+begin $((11 + $(echo "$governors" | wc -w)))
 
 check "record writes a valid trace with the machine's table" writes_a_trace
 for governor in $governors; do
 	check "sleeps are whole under $governor" joins "$governor"
 done
 check "a timer wake-up lasts exactly until its timer" knows_timers
+check "a CPU's latency limit is in the header" keeps_the_limit
+check "a tick that RCU holds is found" infers_held_ticks
 check "Ctrl-C leaves a valid file and no instance" stops_on INT
 check "SIGTERM leaves a valid file and no instance" stops_on TERM
 check "SIGKILL stops tracing, and the next run removes the instance" survives_kill

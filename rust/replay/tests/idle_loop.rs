@@ -97,6 +97,33 @@ fn the_tick_keeps_its_recorded_phase() {
 }
 
 #[test]
+fn the_sleep_length_counts_from_the_entry_or_the_last_handler() {
+    let mut cpu = IdleLoop::new(Probe {
+        asks: true,
+        ..Probe::default()
+    });
+    cpu.play(&power10(), &row(0, 200));
+    assert_eq!(cpu.governor().sleep_lengths, [50_000, 50_000]);
+
+    for (latency_after_handler, second_us) in [(false, 49_886), (true, 49_898)] {
+        let (mut cpu, mut conditions) = (sleeper(), Conditions::default());
+        (cpu.governor().keeps_tick, conditions.latency_after_handler) =
+            (true, latency_after_handler);
+        cpu.play(&machine("power10", conditions), &row(3900, 1000));
+        assert_eq!(cpu.governor().sleep_lengths, [50_000, second_us]);
+    }
+}
+
+#[test]
+fn the_handler_lengthens_the_residency_and_costs_no_latency() {
+    let (mut cpu, mut period) = (sleeper(), row(0, 100));
+    period.handler_ns = 9 * US;
+    let tally = cpu.play(&power10(), &period);
+    assert_eq!(cpu.governor().stays, [(121, Cause::Event)]);
+    assert_eq!((tally.above, tally.latency_ns), (0, 12 * US));
+}
+
+#[test]
 fn a_rescue_is_one_tick_and_is_charged() {
     let plain = sleeper().play(&power10(), &row(0, 20_000));
     let mut cpu = sleeper();

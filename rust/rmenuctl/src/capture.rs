@@ -19,6 +19,7 @@ pub mod recording;
 pub mod rows;
 mod spool;
 pub mod text;
+mod tick;
 pub mod timers;
 
 #[cfg(test)]

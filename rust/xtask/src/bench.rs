@@ -28,7 +28,7 @@ const PARTS: &[(&str, &[&str], Measure)] = &[
     ("ablation", &[], replay::ablation::run),
     ("cost", &[], cost::run),
     ("instructions", instructions::TRACES, instructions::run),
-    ("kernel", &[], kernel::run),
+    ("kernel", kernel::CASES, kernel::run),
     ("programs", programs::PROGRAMS, programs::run),
 ];
 

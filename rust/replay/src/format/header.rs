@@ -26,6 +26,8 @@ pub struct Header {
     pub tick_phase_ns: u64,
     /// Whether the source had no timer events, so that an empty timer means "not known".
     pub timers_unknown: bool,
+    /// Whether the exit latency came after the handler, as it does where a driver only feigns it.
+    pub latency_after_handler: bool,
     /// The kernel's release.
     pub kernel: Option<String>,
     /// The governor that ran.
@@ -179,6 +181,9 @@ impl Header {
             "hz" => self.hz = Some(parse_hz(value)?),
             "tick_phase_ns" => self.tick_phase_ns = number(key, value.as_bytes(), MAX_TIME_NS)?,
             "timers" => self.timers_unknown = value == "unknown",
+            "latency_after_handler" => {
+                self.latency_after_handler = number(key, value.as_bytes(), 1)? == 1
+            }
             "kernel" => self.kernel = Some(printable(value)),
             "governor" => self.governor = Some(printable(value)),
             _ => match split_range(key) {
@@ -240,6 +245,9 @@ impl fmt::Display for Header {
         }
         if self.tick_phase_ns != 0 {
             writeln!(f, "# tick_phase_ns: {}", self.tick_phase_ns)?;
+        }
+        if self.latency_after_handler {
+            writeln!(f, "# latency_after_handler: 1")?;
         }
         if self.timers_unknown {
             writeln!(f, "# timers: unknown")?;

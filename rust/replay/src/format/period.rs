@@ -16,7 +16,7 @@ pub const MAX_IDLE_NS: u64 = 3_600_000_000_000;
 /// The latest start and the furthest timer, so that sums of times fit in an `i64`.
 pub const MAX_TIME_NS: u64 = 1 << 61;
 
-pub(super) const COLUMNS: [&str; 7] = [
+pub(super) const COLUMNS: [&str; 9] = [
     "cpu",
     "start_ns",
     "idle_ns",
@@ -24,6 +24,8 @@ pub(super) const COLUMNS: [&str; 7] = [
     "wakes_task",
     "held_ns",
     "aborted",
+    "handler_ns",
+    "waited_ns",
 ];
 
 /// How many of the columns every trace has. Any other is 0 if it is absent or empty.
@@ -49,6 +51,11 @@ pub struct Period {
     pub held_ns: u64,
     /// Whether a task woke between `select` and the entry, so that no state was entered.
     pub aborted: bool,
+    /// How much longer than `idle_ns` and the exit latency the kernel measured it to be. Most of
+    /// that is the handler of its wake-up, in a state that runs it before the exit.
+    pub handler_ns: u64,
+    /// How much of it was the exit latency of the CPU that then woke this one.
+    pub waited_ns: u64,
 }
 
 impl Period {
@@ -68,6 +75,8 @@ impl Period {
             wakes_task,
             held_ns: 0,
             aborted: false,
+            handler_ns: 0,
+            waited_ns: 0,
         }
     }
 
@@ -82,7 +91,13 @@ impl Period {
     }
 
     fn optional(&self) -> [Option<u64>; COLUMNS.len() - REQUIRED] {
-        [self.held_ns, self.aborted.into()].map(|value| (value != 0).then_some(value))
+        [
+            self.held_ns,
+            self.aborted.into(),
+            self.handler_ns,
+            self.waited_ns,
+        ]
+        .map(|value| (value != 0).then_some(value))
     }
 
     #[inline]
@@ -96,6 +111,8 @@ impl Period {
             wakes_task: row.number(4, 1)? == 1,
             held_ns: optional(5, MAX_TIME_NS)?.unwrap_or(0),
             aborted: optional(6, 1)? == Some(1),
+            handler_ns: optional(7, MAX_IDLE_NS)?.unwrap_or(0),
+            waited_ns: optional(8, MAX_IDLE_NS)?.unwrap_or(0),
         })
     }
 }

@@ -42,6 +42,9 @@ struct Progress<'a> {
     machine: &'a Machine,
     period: &'a Period,
     now_ns: u64,
+    /// When the CPU went idle or last left a handler. The kernel counts the sleep length from
+    /// there, so after a poll's time-out it is too long by the poll.
+    entry_ns: u64,
     end_ns: u64,
     timer_at_ns: u64,
     held_until_ns: u64,
@@ -88,6 +91,7 @@ impl<G: Governor> IdleLoop<G> {
             machine,
             period,
             now_ns: period.start_ns,
+            entry_ns: period.start_ns,
             end_ns: period.end_ns(),
             timer_at_ns: period.start_ns + timer_ns,
             held_until_ns: period.start_ns + period.held_ns,
@@ -140,6 +144,9 @@ impl<G: Governor> IdleLoop<G> {
             let times = room_ns.min(row.now_ns - row.period.start_ns) / length_ns;
             (0..times).for_each(|_| sums += &row.tally);
             row.now_ns += times * length_ns;
+            if row.entry_ns > from_ns {
+                row.entry_ns += times * length_ns;
+            }
         }
     }
 
@@ -179,7 +186,7 @@ impl<G: Governor> IdleLoop<G> {
         if row.machine.states.len() == 1 {
             return 0;
         }
-        let next_event_ns = row.timer_at_ns.min(self.tick_at_ns) - row.now_ns;
+        let next_event_ns = row.timer_at_ns.min(self.tick_at_ns) - row.entry_ns;
         let mut idle = Idle {
             now_ns: row.now_ns + self.delay_ns,
             latency_limit_ns: row.machine.conditions().latency_limit_ns,
@@ -190,7 +197,7 @@ impl<G: Governor> IdleLoop<G> {
                 timer_ns: if held {
                     next_event_ns
                 } else {
-                    row.timer_at_ns - row.now_ns
+                    row.timer_at_ns - row.entry_ns
                 },
                 next_event_ns,
             },
@@ -226,8 +233,24 @@ impl<G: Governor> IdleLoop<G> {
 
         row.now_ns += residency_ns;
         row.tally.latency_ns = row.now_ns.saturating_sub(row.end_ns);
-        let cause = if by_tick { Cause::Tick } else { Cause::Event };
-        self.wake(row, state, residency_ns, cause, by_tick)
+        if by_tick {
+            row.interrupt();
+            row.entry_ns = row.now_ns;
+            if row.machine.conditions().latency_after_handler {
+                row.entry_ns -= costs.latency_ns;
+            }
+            return self.wake(row, state, residency_ns, Cause::Tick, true);
+        }
+        // The tick is what runs a timer on the wheel.
+        let got_tick = self.tick_at_ns == row.end_ns;
+        let cause = if got_tick { Cause::Tick } else { Cause::Event };
+        self.wake(
+            row,
+            state,
+            residency_ns + row.period.handler_ns,
+            cause,
+            got_tick,
+        )
     }
 
     /// Polls until a task wakes or the time-out. Returns whether the period is over.
@@ -247,15 +270,17 @@ impl<G: Governor> IdleLoop<G> {
             self.polling_since_ns = Some(since_ns);
             return true;
         }
-        let cause = if timed_out {
-            Cause::PollTimeout
-        } else {
-            Cause::Event
-        };
-        let got_tick = self.tick_at_ns < until_ns;
-        let by_timer = until_ns == row.timer_at_ns;
-        let overrun_ns = u64::from(by_timer && row.machine.conditions().polls_overrun);
-        self.wake(row, 0, until_ns - since_ns + overrun_ns, cause, got_tick)
+        let (residency_ns, got_tick) = (until_ns - since_ns, self.tick_at_ns < until_ns);
+        if timed_out {
+            row.interrupt();
+            if got_tick {
+                row.entry_ns = row.entry_ns.max(self.tick_at_ns);
+            }
+            return self.wake(row, 0, residency_ns, Cause::PollTimeout, got_tick);
+        }
+        let overruns = until_ns == row.timer_at_ns && row.machine.conditions().polls_overrun;
+        let overrun_ns = row.period.handler_ns.max(overruns.into());
+        self.wake(row, 0, residency_ns + overrun_ns, Cause::Event, got_tick)
     }
 
     /// Leaves a state. Returns whether the period is over.
@@ -267,9 +292,6 @@ impl<G: Governor> IdleLoop<G> {
         cause: Cause,
         got_tick: bool,
     ) -> bool {
-        if cause != Cause::Event {
-            row.interrupt();
-        }
         row.tally
             .count_miss(&row.machine.states[state], residency_ns);
         let over = row.now_ns >= row.end_ns;

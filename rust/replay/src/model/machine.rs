@@ -33,6 +33,8 @@ pub struct Conditions {
     /// A real one always is longer, by the time that the interrupt takes, and teo takes an exact
     /// tie for a wake-up before the timer.
     pub polls_overrun: bool,
+    /// Whether a state's exit latency comes after the interrupt's handler, as in `idle_testdrv`.
+    pub latency_after_handler: bool,
 }
 
 impl Default for Conditions {
@@ -45,6 +47,7 @@ impl Default for Conditions {
             disabled: 0,
             tickless: false,
             polls_overrun: true,
+            latency_after_handler: false,
         }
     }
 }
@@ -57,6 +60,7 @@ impl Conditions {
         Self {
             hz: header.hz.unwrap_or(usual.hz),
             tick_phase_ns: header.tick_phase_ns,
+            latency_after_handler: header.latency_after_handler,
             latency_limit_ns: limit_ns.unwrap_or(usual.latency_limit_ns),
             tickless: range.is_some_and(|range| range.nohz_full),
             ..usual

@@ -5,6 +5,9 @@
 /// The state of a `cpu_idle` event that leaves idle.
 const IDLE_EXIT: u32 = u32::MAX;
 
+/// The softirq vector of RCU.
+const RCU_SOFTIRQ: u64 = 9;
+
 /// The names that the tick's hrtimer callback has had.
 const TICK_HANDLERS: [&str; 3] = [
     "tick_nohz_handler",
@@ -15,6 +18,12 @@ const TICK_HANDLERS: [&str; 3] = [
 /// Whether `symbol`, with any suffix that a compiler or a tool gave it, is the tick's callback.
 pub fn is_tick_handler(symbol: &str) -> bool {
     (symbol.split(['.', '/', '+']).next()).is_some_and(|name| TICK_HANDLERS.contains(&name))
+}
+
+/// Whether a tracer printed a function as its address, for want of symbols.
+pub fn is_bare_address(symbol: &str) -> bool {
+    let digits = symbol.trim_start_matches("0x");
+    symbol == "(____ptrval____)" || digits.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Something that happened on a CPU.
@@ -42,10 +51,15 @@ pub enum Kind {
     Wakeup {
         target: u32,
     },
-    /// `target` was sent an IPI, or told to stop polling.
+    /// `target` was sent an IPI.
     Kick {
         target: u32,
     },
+    /// `target`'s idle task was watching its flags, so it was told to reschedule with no IPI.
+    Resched {
+        target: u32,
+    },
+    RcuSoftirq,
     IrqEntry,
     IrqExit,
     /// `expires_ns` is the hard expiry, on the timer's own clock.
@@ -54,10 +68,11 @@ pub enum Kind {
         tick: bool,
         expires_ns: u64,
     },
-    /// `now_ns` is when the interrupt began, on the timer's own clock.
+    /// `now_ns` is when the interrupt began, on the timer's own clock. `tick` is `None` if the
+    /// handler has no name.
     HrtimerExpire {
         id: TimerId,
-        tick: bool,
+        tick: Option<bool>,
         now_ns: u64,
     },
     WheelStart {
@@ -65,6 +80,7 @@ pub enum Kind {
         target: u32,
         jiffies: u64,
         deferrable: bool,
+        pinned: bool,
     },
     WheelExpire {
         id: TimerId,
@@ -83,6 +99,11 @@ impl Kind {
             IDLE_EXIT => Self::Exit,
             state => Self::Enter { state },
         }
+    }
+
+    /// The meaning of a `softirq_entry` event.
+    pub fn softirq(vector: u64) -> Option<Self> {
+        (vector == RCU_SOFTIRQ).then_some(Self::RcuSoftirq)
     }
 
     /// How far off a wheel timer is. The counter may be 32 bits wide, and wraps.

@@ -93,6 +93,9 @@ impl Imported {
         let states = tables.map_or(&[][..], |tables| &tables.first().states);
         let clocks = Clocks::estimated(hz.map(|hz| 1_000_000_000 / u64::from(hz)));
         let mut joiner = Joiner::new(states, clocks, Evidence::default(), Rows::new(None)?);
+        for table in tables.iter().flat_map(|tables| tables.iter().skip(1)) {
+            (table.cpus.iter()).for_each(|&cpu| joiner.set_states(cpu, &table.states));
+        }
         let mut gaps = 0;
         let cut_short = read_events(source, kallsyms, |event| {
             gaps += u64::from(event.kind == Kind::Gap);

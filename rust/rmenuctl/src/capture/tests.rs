@@ -3,6 +3,7 @@
 //! Tests of capturing, and what they share.
 
 mod fuzz;
+mod inferring;
 mod joining;
 pub mod pages;
 
@@ -26,13 +27,14 @@ fn lines(bytes: &[u8]) -> Option<Lines> {
 
 /// A joiner as `record` has it, on power10: polling, and CEDE with an exit latency of 12 us.
 fn recording_joiner() -> Joiner {
-    let evidence = Evidence {
-        tasks: true,
-        timers: true,
-    };
     let states = Table::load("power10").unwrap().states;
     let clocks = Clocks::monotonic(BOOT_NS, TICK_NS);
-    Joiner::new(&states, clocks, evidence, Rows::new(None).unwrap())
+    Joiner::new(
+        &states,
+        clocks,
+        Evidence::RECORDED,
+        Rows::new(None).unwrap(),
+    )
 }
 
 /// Writes the trace and reads it back, so that every test also checks that it is valid.

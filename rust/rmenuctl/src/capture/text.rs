@@ -13,7 +13,7 @@
 use rmenu_replay::format::{MAX_CPU, MAX_TIME_NS};
 use rmenu_replay::input::{Error, Lines, MAX_LINE_BYTES};
 
-use super::event::{is_tick_handler, Event, Kind, TimerId};
+use super::event::{is_bare_address, is_tick_handler, Event, Kind, TimerId};
 
 /// Streams the events of a text trace, and skips every other line.
 pub struct Reader {
@@ -213,7 +213,14 @@ impl<'a> Line<'a> {
             "sched_wakeup" | "sched_wakeup_new" => Kind::Wakeup {
                 target: self.target("target_cpu=").or_else(|| self.target("CPU:"))?,
             },
-            "ipi_send_cpu" | "sched_wake_idle_without_ipi" => Kind::Kick {
+            "sched_migrate_task" => Kind::Wakeup {
+                target: self.target("dest_cpu=")?,
+            },
+            "sched_wake_idle_without_ipi" => Kind::Resched {
+                target: self.target("cpu=")?,
+            },
+            "softirq_entry" => Kind::softirq(self.number("vec=")?)?,
+            "ipi_send_cpu" => Kind::Kick {
                 target: self.target("cpu=")?,
             },
             "irq_handler_entry" => Kind::IrqEntry,
@@ -226,7 +233,10 @@ impl<'a> Line<'a> {
             "hrtimer_expire_entry" => Kind::HrtimerExpire {
                 // Early in a boot, every address reads `(____ptrval____)`.
                 id: self.timer().unwrap_or(0),
-                tick: self.is_tick(),
+                tick: (self
+                    .field("function=")
+                    .filter(|symbol| !is_bare_address(symbol)))
+                .map(is_tick_handler),
                 now_ns: self.number("now=")?,
             },
             "timer_start" => self.wheel_start()?,
@@ -243,11 +253,14 @@ impl<'a> Line<'a> {
         let expires = self.number("expires=")?;
         let timeout = self.field("[timeout=")?.strip_suffix(']')?.parse().ok()?;
         let now = expires.wrapping_sub_signed(timeout);
+        let has_flag =
+            |flag| (self.field("flags=")).is_some_and(|f| f.split('|').any(|f| f == flag));
         Some(Kind::WheelStart {
             id: self.timer()?,
             target: self.target("cpu=").or(self.cpu)?,
             jiffies: Kind::jiffies_until(self.number("bucket_expiry=").unwrap_or(expires), now),
-            deferrable: (self.field("flags=")).is_some_and(|f| f.split('|').any(|f| f == "D")),
+            deferrable: has_flag("D"),
+            pinned: has_flag("P"),
         })
     }
 }

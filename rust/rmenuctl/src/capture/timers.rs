@@ -40,6 +40,10 @@ impl Clocks {
         }
     }
 
+    pub fn tick_ns(&self) -> Option<u64> {
+        self.tick_ns
+    }
+
     /// Notes that a timer's clock read `clock_ns` at the trace's `time_ns`.
     pub fn observe(&mut self, clock_ns: u64, time_ns: u64) {
         if !self.exact {
@@ -62,6 +66,22 @@ impl Clocks {
     }
 }
 
+/// Where a timer waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Queue {
+    Hrtimers,
+    /// On the wheel, for its own CPU.
+    Pinned,
+    /// On the wheel. From Linux 6.9, an idle CPU leaves it to one whose tick runs.
+    Global,
+}
+
+impl Queue {
+    pub const ALL: &[Self] = &[Self::Hrtimers, Self::Pinned, Self::Global];
+    pub const LOCAL: &[Self] = &[Self::Hrtimers, Self::Pinned];
+    pub const WHEEL: &[Self] = &[Self::Pinned, Self::Global];
+}
+
 /// A pending timer.
 #[derive(Clone, Copy)]
 pub struct Timer {
@@ -74,45 +94,52 @@ pub struct Timer {
     pub expires_ns: u64,
     /// Whether it bounds a sleep. The tick and deferrable timers do not.
     pub bounds_sleep: bool,
+    pub queue: Queue,
 }
 
 #[derive(Default)]
 pub struct Timers {
     pending: HashMap<TimerId, Timer>,
-    /// The CPU and expiry of each that bounds a sleep.
-    queue: BTreeSet<(u32, u64, TimerId)>,
+    /// The CPU and expiry of each that bounds a sleep, for each [`Queue`].
+    queues: [BTreeSet<(u32, u64, TimerId)>; 3],
 }
 
 impl Timers {
-    /// Adds a timer, or moves it if it is pending.
+    /// Adds a timer, which must not be pending.
     pub fn arm(&mut self, id: TimerId, timer: Timer) {
-        self.remove(id);
         if self.pending.len() == MAX_PENDING {
             *self = Self::default();
         }
         self.pending.insert(id, timer);
         if let Some(due_ns) = timer.due_ns.filter(|_| timer.bounds_sleep) {
-            self.queue.insert((timer.cpu, due_ns, id));
+            self.queues[timer.queue as usize].insert((timer.cpu, due_ns, id));
         }
     }
 
     pub fn remove(&mut self, id: TimerId) -> Option<Timer> {
         let timer = self.pending.remove(&id)?;
         if let Some(due_ns) = timer.due_ns {
-            self.queue.remove(&(timer.cpu, due_ns, id));
+            self.queues[timer.queue as usize].remove(&(timer.cpu, due_ns, id));
         }
         Some(timer)
     }
 
     /// The first expiry on `cpu` after `time_ns`.
-    pub fn next_ns(&self, cpu: u32, time_ns: u64) -> Option<u64> {
-        let mut later = self.queue.range((cpu, time_ns + 1, 0)..(cpu + 1, 0, 0));
-        later.next().map(|&(_, due_ns, _)| due_ns)
+    pub fn next_ns(&self, queues: &[Queue], cpu: u32, time_ns: u64) -> Option<u64> {
+        let later = (cpu, time_ns + 1, 0)..(cpu + 1, 0, 0);
+        let first = |&queue: &Queue| self.queues[queue as usize].range(later.clone()).next();
+        queues
+            .iter()
+            .filter_map(first)
+            .map(|&(_, due_ns, _)| due_ns)
+            .min()
     }
 
     /// Forgets the timers of `cpu`, which may have gone unseen.
     pub fn forget(&mut self, cpu: u32) {
-        while let Some(&(.., id)) = self.queue.range((cpu, 0, 0)..(cpu + 1, 0, 0)).next() {
+        let queued =
+            (self.queues.iter()).flat_map(|queue| queue.range((cpu, 0, 0)..(cpu + 1, 0, 0)));
+        for id in Vec::from_iter(queued.map(|&(.., id)| id)) {
             self.remove(id);
         }
     }

@@ -17,6 +17,13 @@ use crate::machine::cpulist::CpuList;
 /// A governor starts cold, and spends its first hundred periods or so learning.
 const ENOUGH_PERIODS: u64 = 500;
 
+/// The share of rows spent waiting for another CPU to wake, from which that shapes a trace.
+const COUPLED_SHARE: f64 = 0.25;
+
+/// A replay was seen to go wrong where such a wait could grow by this much, and by over this factor.
+const TELLING_WAIT_NS: u64 = 100_000;
+const TELLING_WAIT_FACTOR: u64 = 4;
+
 /// What is seen of a trace as it goes by.
 #[derive(Default)]
 pub struct Survey {
@@ -24,6 +31,9 @@ pub struct Survey {
     /// By CPU number.
     is_seen: Vec<bool>,
     has_timers: bool,
+    /// The rows that waited for another CPU's exit latency, and for how long in all.
+    waits: u64,
+    waited_ns: u64,
 }
 
 impl Survey {
@@ -34,6 +44,31 @@ impl Survey {
             self.is_seen[period.cpu as usize] = true;
         }
         self.has_timers |= periods.iter().any(|period| period.next_timer_ns.is_some());
+        for period in periods.iter().filter(|period| period.waited_ns != 0) {
+            self.waits += 1;
+            self.waited_ns = self.waited_ns.saturating_add(period.waited_ns);
+        }
+    }
+
+    /// A row keeps its length in a replay, although part of it was another CPU's exit latency.
+    /// Says so if many rows would be far longer under a governor that goes deeper on that CPU.
+    fn coupling(&self, machine: &Machine) -> Option<String> {
+        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
+        let mean_ns = self.waited_ns.checked_div(self.waits)?;
+        let share = self.waits as f64 / self.periods as f64;
+        let could_grow = deepest.exit_latency_ns
+            > (mean_ns + TELLING_WAIT_NS).max(mean_ns * TELLING_WAIT_FACTOR);
+        (share >= COUPLED_SHARE && could_grow).then(|| {
+            format!(
+                "has {:.0}% of its periods wait for another CPU to wake, for {} us on average. From {} \
+                 that takes {} us, and a replay does not lengthen the periods: it understates the \
+                 misses and the delay of a governor that goes deeper than the recorded one.",
+                100.0 * share,
+                mean_ns / 1000,
+                deepest.name,
+                deepest.exit_latency_ns / 1000
+            )
+        })
     }
 
     pub fn finish(self, scenario: &Scenario<'_>) -> Result<Replayed> {
@@ -63,6 +98,7 @@ impl Survey {
             groups: kinds.into_iter().map(group).collect(),
             timers_unknown: scenario.header.timers_unknown,
             has_timers: self.has_timers,
+            coupling: self.coupling(&first),
         })
     }
 }
@@ -83,6 +119,8 @@ pub struct Replayed {
     timers_unknown: bool,
     #[serde(skip)]
     has_timers: bool,
+    #[serde(skip)]
+    coupling: Option<String>,
 }
 
 /// CPUs that are alike.
@@ -144,6 +182,11 @@ impl Replayed {
     /// What else to know before trusting the results of these governors.
     pub fn warnings(&self, kinds: &[Kind]) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.other_menu(kinds));
+        warnings.extend(
+            self.coupling
+                .iter()
+                .map(|text| format!("{} {text}", self.trace)),
+        );
         if !self.has_timers && !self.timers_unknown {
             warnings.push(format!(
                 "{} has no timers in any row. A real CPU has some, and governors rely on them.",

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use nix::sched::{sched_getaffinity, sched_setaffinity};
 use nix::time::ClockId;
 use nix::unistd::Pid;
-use rmenu_replay::format::{Header, Table, HZ_RANGE};
+use rmenu_replay::format::{CpuRange, Header, HZ_RANGE};
 use serde::Serialize;
 
 use crate::capture::binary::{self, Decoder, Tracepoint, TRACEPOINTS};
@@ -23,8 +23,9 @@ use crate::capture::rows::{Rows, Totals};
 use crate::capture::timers::Clocks;
 use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
+use crate::machine::qos::Limits;
 use crate::machine::tracefs::Instance;
-use crate::machine::{number, sysfs, sysroot};
+use crate::machine::{kernel, number, sysfs, sysroot};
 use crate::present::file::Output;
 use crate::present::output;
 
@@ -136,18 +137,23 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let mut warnings = Vec::new();
     sysfs::driver()?;
     let cpus = sysfs::select_cpus(args.cpu.as_ref())?;
-    let table = shared_table(&cpus, &mut warnings)?;
     let (hz, clocks) = read_clocks()?;
+    let header = describe(&cpus, hz)?;
 
     interrupt::install()?;
     let destination = Output::open(args.output.as_deref(), None::<PathBuf>)?;
     let rows = Rows::new(Some(cpus.iter().collect()))?;
     let mut instance = Instance::create(args.buffer_kb)?;
-    let mut decoder = Decoder::new(tick_function(&mut warnings));
+    let kallsyms = File::open(sysroot::path("/proc/kallsyms")).map(BufReader::new);
+    let mut decoder = Decoder::new(kallsyms.map(binary::tick_functions).unwrap_or_default());
     let format = |path: &str| instance.read(&format!("events/{path}/format"));
     for tracepoint in learn(&mut decoder, format, &mut warnings)? {
         let only = args.cpu.is_some().then_some(&cpus);
-        instance.enable(tracepoint.path, tracepoint.cpu_field.zip(only))?;
+        instance.enable(
+            tracepoint.path,
+            tracepoint.filter,
+            tracepoint.cpu_field.zip(only),
+        )?;
     }
     let recording = Recording::new(&instance.read("events/header_page")?, decoder)?;
     let mut session = Session {
@@ -162,11 +168,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     )?;
     drop(session.instance);
 
-    let evidence = Evidence {
-        tasks: true,
-        timers: true,
-    };
-    let mut joiner = Joiner::new(&table.states, clocks, evidence, rows);
+    if !describe(&cpus, hz).is_ok_and(|now| now == header) {
+        warnings.push("the governor, a limit or a state changed: the trace has the first".into());
+    }
+
+    let mut joiner = Joiner::new(&[], clocks, Evidence::RECORDED, rows);
+    for cpu in cpus.iter() {
+        joiner.set_states(cpu, header.table_of(cpu).map_or(&[], |table| &table.states));
+    }
     let progress = output::progress("events joined", None);
     session.recording.replay(|event| {
         progress.inc(1);
@@ -180,7 +189,6 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     if cost.lost_events > 0 {
         warnings.push("periods were lost with the events: raise --buffer-kb".into());
     }
-    let header = Header::new(Some(table), hz);
     let mut totals = destination.write(|out| rows.write(&header, out))?;
     totals.warnings.append(&mut warnings);
     let summary = Summary { cost, totals };
@@ -195,7 +203,7 @@ fn learn(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<&'static Tracepoint>> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
-    for tracepoint in &TRACEPOINTS {
+    for tracepoint in TRACEPOINTS.iter().filter(|tracepoint| tracepoint.recorded) {
         let path = tracepoint.path;
         match format(path).and_then(|format| decoder.learn(tracepoint, &format)) {
             Ok(()) => found.push(tracepoint),
@@ -218,19 +226,21 @@ fn learn(
     Ok(found)
 }
 
-/// The states of the first of `cpus`. A trace has room for one table.
-fn shared_table(cpus: &CpuList, warnings: &mut Vec<String>) -> Result<Table> {
-    let first = cpus.iter().next().context("no CPU is online")?;
-    let table = sysfs::table(first)?;
-    let differs = |&cpu: &u32| !sysfs::states(cpu).is_ok_and(|states| states == table.states);
-    let others: CpuList = cpus.iter().filter(differs).collect();
-    if !others.is_empty() {
-        warnings.push(format!(
-            "the trace has the states of CPU {first}, and CPU {others} has others: \
-             record each kind by itself with --cpu"
-        ));
+/// The machine, and what a governor has to obey on each of `cpus`.
+fn describe(cpus: &CpuList, hz: Option<u32>) -> Result<Header> {
+    let mut header = Header::new(None, hz);
+    (header.kernel, header.governor) = (kernel::release(), sysfs::current_governor().ok());
+    let limits = Limits::read(cpus);
+    let nohz_full = kernel::file("/sys/devices/system/cpu/nohz_full");
+    let nohz_full = nohz_full.and_then(|list| list.parse::<CpuList>().ok());
+    for cpu in cpus.iter() {
+        let mut range = CpuRange::new(cpu..=cpu);
+        range.table = Some(sysfs::table(cpu)?);
+        range.latency_limit_ns = limits.of(cpu).map(|us| u64::from(us) * 1000);
+        range.nohz_full = nohz_full.as_ref().is_some_and(|list| list.contains(cpu));
+        header.push(range);
     }
-    Ok(table)
+    Ok(header)
 }
 
 fn now_ns(clock: ClockId) -> Result<u64> {
@@ -245,19 +255,6 @@ fn read_clocks() -> Result<(Option<u32>, Clocks)> {
     let date_ns = now_ns(ClockId::CLOCK_REALTIME)?;
     let boot_ns = date_ns.saturating_sub(now_ns(ClockId::CLOCK_MONOTONIC)?);
     Ok((hz, Clocks::monotonic(boot_ns, tick.as_nanos() as u64)))
-}
-
-fn tick_function(warnings: &mut Vec<String>) -> Option<u64> {
-    let kallsyms = File::open(sysroot::path("/proc/kallsyms")).ok();
-    let address = kallsyms.map(BufReader::new).and_then(binary::tick_function);
-    if address.is_none() {
-        warnings.push(
-            "ticks count as timers, because /proc/kallsyms hides the tick's handler: \
-             run as root, with kernel.kptr_restrict below 2"
-                .into(),
-        );
-    }
-    address
 }
 
 /// Moves us off `cpus`. Where that leaves none, the kernel refuses and we stay.
@@ -327,11 +324,14 @@ impl Session {
 
 #[cfg(test)]
 mod tests {
+    use anyhow::Context;
+
     use super::*;
 
     #[test]
     fn an_old_kernel_is_recorded_with_the_events_that_it_has() {
-        let fields = "state target_cpu cpu hrtimer timer function expires now flags".split(' ');
+        let fields =
+            "state target_cpu dest_cpu vec cpu hrtimer timer function expires now flags".split(' ');
         let fields =
             String::from_iter(fields.map(|name| format!("field:long {name}; offset:8; size:8;\n")));
         let without = |absent: &[&str]| {
@@ -341,12 +341,12 @@ mod tests {
                     .context("absent")
             };
             let mut warnings = Vec::new();
-            learn(&mut Decoder::new(None), format, &mut warnings)
+            learn(&mut Decoder::new(Vec::new()), format, &mut warnings)
                 .map(|found| (found.len(), warnings))
         };
         let (found, warnings) =
             without(&["ipi/ipi_send_cpu", "timer/hrtimer_start_expired"]).unwrap();
-        assert_eq!((found, warnings.len()), (TRACEPOINTS.len() - 2, 1));
+        assert_eq!((found, warnings.len()), (TRACEPOINTS.len() - 3, 1));
         assert!(warnings[0].starts_with("this kernel lacks ipi/ipi_send_cpu, so"));
         assert!(without(&["power/cpu_idle"]).is_err());
     }

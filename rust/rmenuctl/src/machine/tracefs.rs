@@ -112,11 +112,18 @@ impl Instance {
         self.write("tracing_on", if on { "1" } else { "0" })
     }
 
-    /// Enables an event such as `power/cpu_idle`, perhaps `only` where a field names some CPUs.
-    pub fn enable(&mut self, event: &str, only: Option<(&str, &CpuList)>) -> Result<()> {
-        if let Some((field, cpus)) = only {
+    /// Enables an event such as `power/cpu_idle`: the records that pass `filter`, or else `only`
+    /// those where a field names some CPUs.
+    pub fn enable(
+        &mut self,
+        event: &str,
+        filter: Option<&str>,
+        only: Option<(&str, &CpuList)>,
+    ) -> Result<()> {
+        let cpus = only.map(|(field, cpus)| cpu_filter(field, cpus));
+        if let Some(filter) = filter.or(cpus.as_deref()) {
             // A filter only saves space, so a kernel may refuse it.
-            let _ = self.write(&format!("events/{event}/filter"), &cpu_filter(field, cpus));
+            let _ = self.write(&format!("events/{event}/filter"), filter);
         }
         self.write(&format!("events/{event}/enable"), "1")
     }

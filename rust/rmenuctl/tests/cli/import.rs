@@ -118,6 +118,14 @@ fn without_context_switches_nothing_is_joined() {
 }
 
 #[test]
+fn handlers_that_are_bare_addresses_get_a_warning() {
+    for address in ["0xffffffff81113840", "00000000a1b2c3d4"] {
+        let outcome = import(LAYOUTS[0].replace("tick_sched_timer", address), &MACHINE);
+        assert!(outcome.stderr.contains("bare addresses"), "{outcome:?}");
+    }
+}
+
+#[test]
 fn no_period_spans_lost_events() {
     for marker in [
         "CPU:0 [LOST 12 EVENTS]\n",

@@ -347,6 +347,38 @@ fn compare_warns_of_another_menu_than_the_kernel_s() {
 }
 
 #[test]
+fn compare_warns_where_periods_would_grow_with_another_cpus_latency() {
+    let machine = Machine::empty();
+    for (table, waited_ns, every, warns) in [
+        ("spr", 2000, 2, true),
+        ("spr", 290_000, 2, false),
+        ("spr", 2000, 10, false),
+        ("power10", 2000, 2, false),
+    ] {
+        let row = |n: u64| {
+            format!(
+                "0,{},300000,900000,1,{}\n",
+                n * 1_000_000,
+                u64::from(n.is_multiple_of(every)) * waited_ns
+            )
+        };
+        let rows = String::from_iter((0..600).map(row));
+        machine.write(
+            "/calls.csv",
+            format!("cpu,start_ns,idle_ns,next_timer_ns,wakes_task,waited_ns\n{rows}"),
+        );
+        let trace = machine.path("/calls.csv");
+        let report = machine.json(&format!("compare --table {table} {}", trace.display()));
+        let warnings = report["warnings"].to_string();
+        assert_eq!(
+            warnings.contains("wait for another CPU"),
+            warns,
+            "{warnings}"
+        );
+    }
+}
+
+#[test]
 fn explain_shows_any_governor_s_choices() {
     let machine = with_trace("");
     let report = machine.json("explain --table power10 --governor menu-6.1 a.csv");

@@ -11,7 +11,7 @@ use anyhow::{bail, ensure, Context, Result};
 
 use super::fields::{Fields, CUT_SHORT};
 use super::magic::TRACING_DATA;
-use crate::capture::binary::{tick_function, Decoder, TRACEPOINTS};
+use crate::capture::binary::{tick_functions, Decoder, TRACEPOINTS};
 use crate::capture::layout::ByteOrder;
 
 /// A format file lists its fields first. What follows them can be far longer.
@@ -31,7 +31,7 @@ pub struct TracingData {
     pub header_page: String,
     /// The format files of those in [`TRACEPOINTS`], by their index there.
     formats: BTreeMap<usize, String>,
-    tick_function: Option<u64>,
+    tick_functions: Vec<u64>,
 }
 
 impl TracingData {
@@ -51,7 +51,7 @@ impl TracingData {
             order: input.order,
             header_page: String::new(),
             formats: BTreeMap::new(),
-            tick_function: None,
+            tick_functions: Vec::new(),
         })
     }
 
@@ -92,8 +92,8 @@ impl TracingData {
     }
 
     pub fn read_kallsyms(&mut self, input: &mut Fields) -> Result<()> {
-        self.tick_function =
-            input.sized::<4, _>(|file| Ok(tick_function(file.rest().take(KALLSYMS_BYTES))))?;
+        self.tick_functions =
+            input.sized::<4, _>(|file| Ok(tick_functions(file.rest().take(KALLSYMS_BYTES))))?;
         Ok(())
     }
 
@@ -108,10 +108,11 @@ impl TracingData {
             has(IDLE),
             "it was recorded without the event power:cpu_idle"
         );
-        let tick = self.tick_function.or_else(|| {
-            let file = has("timer/").then(|| File::open(kallsyms))?.ok()?;
-            tick_function(BufReader::new(file.take(KALLSYMS_BYTES)))
-        });
+        let mut tick = self.tick_functions.clone();
+        if tick.is_empty() && has("timer/") {
+            let symbols = |file: File| tick_functions(BufReader::new(file.take(KALLSYMS_BYTES)));
+            tick = File::open(kallsyms).map(symbols).unwrap_or_default();
+        }
         let mut decoder = Decoder::new(tick).with_order(self.order);
         for (tracepoint, format) in formats() {
             let learnt = decoder.learn(tracepoint, format);

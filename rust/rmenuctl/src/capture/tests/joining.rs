@@ -6,15 +6,15 @@ use super::{read_back, recording_joiner, BOOT_NS};
 use crate::capture::event::Kind::{self, Exit, Gap, IrqEntry, IrqExit, Switch};
 use crate::capture::event::{Event, TimerId};
 
-const POLL: Kind = Kind::Enter { state: 0 };
-const CEDE: Kind = Kind::Enter { state: 1 };
-const KICK: Kind = Kind::Kick { target: 1 };
-const WAKEUP: Kind = Kind::Wakeup { target: 1 };
-const TICK: TimerId = 1;
-const TIMER: TimerId = 2;
-const OTHER: TimerId = 3;
+pub const POLL: Kind = Kind::Enter { state: 0 };
+pub const CEDE: Kind = Kind::Enter { state: 1 };
+pub const KICK: Kind = Kind::Kick { target: 1 };
+pub const WAKEUP: Kind = Kind::Wakeup { target: 1 };
+pub const TICK: TimerId = 1;
+pub const TIMER: TimerId = 2;
+pub const OTHER: TimerId = 3;
 
-fn arm(id: TimerId, expires_us: u64) -> Kind {
+pub fn arm(id: TimerId, expires_us: u64) -> Kind {
     Kind::HrtimerStart {
         id,
         tick: id == TICK,
@@ -22,20 +22,21 @@ fn arm(id: TimerId, expires_us: u64) -> Kind {
     }
 }
 
-fn expire(id: TimerId, now_us: u64) -> Kind {
+pub fn expire(id: TimerId, now_us: u64) -> Kind {
     Kind::HrtimerExpire {
         id,
-        tick: id == TICK,
+        tick: Some(id == TICK),
         now_ns: now_us * 1000,
     }
 }
 
-fn wheel(id: TimerId, jiffies: u64, deferrable: bool) -> Kind {
+pub fn wheel(id: TimerId, jiffies: u64, deferrable: bool) -> Kind {
     Kind::WheelStart {
         id,
         target: 1,
         jiffies,
         deferrable,
+        pinned: false,
     }
 }
 
@@ -204,15 +205,6 @@ fn a_second_cause_does_not_split_a_wakeup_under_way() {
         (0, POLL), (50, IrqEntry), (51, WAKEUP), (52, IrqExit), (53, KICK), (54, Exit), (56, Switch),
     ];
     assert_eq!(join(&events), [(0, 50, None, true)]);
-}
-
-#[test]
-#[rustfmt::skip]
-fn a_wakeup_that_is_slow_to_arrive_leaves_the_cpu_idle_meanwhile() {
-    let events = [
-        (0, POLL), (50, KICK), (80, Exit), (85, Switch), (200, CEDE), (300, KICK), (342, Exit), (345, Switch),
-    ];
-    assert_eq!(join(&events), [(0, 80, None, true), (200, 130, None, true)]);
 }
 
 #[test]

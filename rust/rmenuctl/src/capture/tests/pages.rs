@@ -4,7 +4,7 @@
 
 use anyhow::Result;
 
-use crate::capture::binary::{tick_function, Decoder, TRACEPOINTS};
+use crate::capture::binary::{tick_functions, Decoder, TRACEPOINTS};
 use crate::capture::event::{Event, Kind};
 use crate::capture::recording::Recording;
 
@@ -28,6 +28,8 @@ pub fn format(id: usize) -> String {
         ("u32 state", 8, 4),
         ("int target_cpu", 8, 4),
         ("unsigned int cpu", 8, 4),
+        ("int dest_cpu", 8, 4),
+        ("unsigned int vec", 8, 4),
         ("void * hrtimer", 8, 8),
         ("void * timer", 8, 8),
         ("void * function", 16, 8),
@@ -48,7 +50,7 @@ pub fn decode(
     format: impl Fn(usize) -> String,
     cpus: &[&[u8]],
 ) -> Result<Vec<Event>> {
-    let mut decoder = Decoder::new(Some(TICK_FUNCTION));
+    let mut decoder = Decoder::new(vec![TICK_FUNCTION - 64, TICK_FUNCTION]);
     for (id, tracepoint) in TRACEPOINTS.iter().enumerate() {
         decoder.learn(tracepoint, &format(id))?;
     }
@@ -136,8 +138,8 @@ fn every_type_of_entry_is_read_from_small_and_large_pages() {
         (1005, ENTER),
         (extended_ns + 1, Kind::Exit),
         (extended_ns + 12, Kind::HrtimerStart { id: 7, tick: true, expires_ns: 900 }),
-        (stamp_ns + 1, Kind::WheelStart { id: 8, target: 3, jiffies: 5, deferrable: true }),
-        (stamp_ns + 2, Kind::HrtimerExpire { id: 9, tick: false, now_ns: 800 }),
+        (stamp_ns + 1, Kind::WheelStart { id: 8, target: 3, jiffies: 5, deferrable: true, pinned: false }),
+        (stamp_ns + 2, Kind::HrtimerExpire { id: 9, tick: Some(false), now_ns: 800 }),
         (stamp_ns + 3, Kind::Switch),
     ];
     for bytes in [4096, 65536] {
@@ -197,11 +199,14 @@ fn damaged_pages_and_formats_are_errors() {
 
 #[test]
 fn the_tick_is_found_under_any_of_its_names_unless_it_is_hidden() {
-    let find = |text: &str| tick_function(text.as_bytes());
+    let find = |text: &str| tick_functions(text.as_bytes());
     assert_eq!(
         find("10 t __pfx_tick_nohz_handler\n20 t tick_nohz_handler\n"),
-        Some(0x20)
+        [0x20]
     );
-    assert_eq!(find("c0 t tick_sched_timer.llvm.123\n"), Some(0xc0));
-    assert_eq!(find("0000000000000000 t tick_nohz_handler\n"), None);
+    assert_eq!(
+        find("b0 t tick_nohz_handler\nc0 t tick_sched_timer.llvm.123\n"),
+        [0xb0, 0xc0]
+    );
+    assert!(find("0000000000000000 t tick_nohz_handler\n").is_empty());
 }
