@@ -17,13 +17,13 @@ shows() {
 # The last line of the deep state's figure is that of the setting that disables it.
 finds_a_real_difference() {
 	shows '^time % in' stat --cpu 1 --governors "menu,menu:disable=$DEEP" -- \
-		rmenuctl wakeup --mode timer --interval "$LONG_US" --count 50 --warmup 0 2>/dev/null &&
+		rmenuctl wakeup --wakee 1 --mode timer --interval "$LONG_US" --count 50 --warmup 0 2>/dev/null &&
 		grep -A 1 "^time % in $(cat "$STATES/state$DEEP/name") " "$TMP/out" |
 		grep -E -- ' -100\.0% +-[0-9.]+% to -[0-9.]+%$'
 }
 
 sibling_sees_polling() {
-	shows 'loss %' wakeup --sibling-load 0 --mode timer --interval "$LONG_US" --count 50 --warmup 0 \
+	shows 'loss %' wakeup --sibling-load 0 --wakee 1 --mode timer --interval "$LONG_US" --count 50 --warmup 0 \
 		--governors "menu:disable=0,menu:disable=$(seq -s + 1 "$DEEP")" &&
 		holds "$(awk '/loss %/ { getline; never = $3; getline
 			print never " == 0 && " $3 " > 25 && " $5 " > 0" }' "$TMP/out")"
