@@ -14,11 +14,13 @@ use crate::{
 use anyhow::{Context, Result};
 use std::{fs, io, thread};
 
-const PARAMETERS: [&str; 5] = [
+const PARAMETERS: [&str; 7] = [
     "",
     "polling_bias=1",
     "io_boost=1",
     "latency_multiplier=10",
+    "latency_budget_ppm=0",
+    "latency_budget_ppm=1",
     "state1_latency_us=50",
 ];
 

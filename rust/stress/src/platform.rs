@@ -73,7 +73,7 @@ fn rejections() -> u64 {
 /// old governor's `reflect` after it.
 pub fn swap_drivers(worker: &mut Worker) -> Result<()> {
     let slow = format!("real_latency_us=0{}", ",10000".repeat(MAX_STATES - 1));
-    let tables: Vec<_> = Table::names().collect();
+    let tables: Vec<_> = Table::all_names().collect();
     let mut rejects = false;
     worker.repeat(2000, |worker| {
         if rejects {
