@@ -48,6 +48,15 @@ overridden_below() {
 		holds "$(total stats below 1) >= $(figure below)"
 }
 
+# pays COMPARISON: the share of CPU 1's time in exit latency, in ppm, by debugfs and by stat.
+# The deep state is right for these sleeps. The first run is for the price to settle.
+pays() {
+	wakeups "$long" --count 500 && echo 1 >"$RMENU/reset" &&
+		rmenuctl stat --cpu 1 --json -- rmenuctl wakeup --waker 0 --wakee 1 "$long" --count 2000 \
+			>"$TMP/stat" 2>/dev/null && holds "$(total cpus latency_ppm 1) $1" &&
+		holds "$(sed -n 's/.*"latency_ppm":\([0-9.]*\).*/\1/p' "$TMP/stat") $1"
+}
+
 at_load() {
 	use_rmenu "$1" && shift && "$@"
 	status=$?
@@ -55,7 +64,7 @@ at_load() {
 }
 
 WAKEUPS=100
-begin_measuring 19
+begin_measuring 21
 long="--interval=$LONG_US" short="--interval=$SHORT_US"
 latency=state${DEEP}_latency_us residency=state${DEEP}_residency_us
 multiple=$((LONG_US / DEEP_LATENCY_US))
@@ -63,6 +72,12 @@ multiple=$((LONG_US / DEEP_LATENCY_US))
 check "a heavy latency_weight avoids sleeping too deeply" weighs latency_weight "< 0.6"
 check "so does the CPU's own" weighs cpu1/latency_weight "< 0.6"
 check "another CPU's does not" weighs cpu0/latency_weight "> 0.7"
+
+share=$((1000000 / multiple))
+budget=$((share / 10))
+check "with no latency_budget_ppm, the share of exit latency is the deep state's" \
+	tuned latency_budget_ppm 0 pays ">= 0.8 * $share"
+check "a budget of a tenth of that holds the share" tuned latency_budget_ppm "$budget" pays "<= 1.25 * $budget"
 
 check "latency_multiplier rules out a state that is slow beside the sleeps" \
 	tuned latency_multiplier $((multiple * 2)) seldom_deep "$long" --mode timer

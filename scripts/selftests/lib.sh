@@ -235,7 +235,12 @@ figure() {
 
 # entries STATE: how often they entered it.
 entries() {
-	sed 's/.*"states":\[\([^]]*\)\].*/\1/' "$TMP/wakeups" | grep -o '"usage":[0-9]*' |
+	state_figure "$1" usage
+}
+
+# state_figure STATE NAME
+state_figure() {
+	sed 's/.*"states":\[\([^]]*\)\].*/\1/' "$TMP/wakeups" | grep -o "\"$2\":[0-9]*" |
 		sed -n "$(($1 + 1))s/.*://p"
 }
 

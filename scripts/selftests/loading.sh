@@ -57,10 +57,10 @@ tables_suit_lockdown() {
 
 takes_parameters() {
 	load rmenu polling_bias=1 latency_weight=10000 latency_multiplier=1000 io_boost=1 \
-		state0_latency_us=100000 state9_residency_us=1000000 || return
+		state0_latency_us=100000 state9_residency_us=1000000 latency_budget_ppm=1000000 || return
 	values=$(cd "$RMENU" && cat polling_bias latency_weight cpu1/latency_weight latency_multiplier \
-		io_boost state0_latency_us state9_residency_us | xargs)
-	rmmod rmenu && is "$values" "1 10000 10000 1000 1 100000 1000000"
+		io_boost state0_latency_us state9_residency_us latency_budget_ppm | xargs)
+	rmmod rmenu && is "$values" "1 10000 10000 1000 1 100000 1000000 1000000"
 }
 
 # modprobe puts its own arguments after those of modprobe.d.
@@ -116,7 +116,8 @@ check "parameters reach debugfs, up to their limits" takes_parameters
 check "of a parameter given twice, the last value counts" takes_the_last_value
 check "an override for a missing state is taken, with one warning" warns_of_missing_states
 check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \
-	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001
+	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001 \
+	latency_budget_ppm=1000001
 check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1 \
 	io_boost io_boost=
 check "the sample governor loads, and does not take over" loads_without_taking_over timer_governor timer

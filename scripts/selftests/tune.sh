@@ -66,12 +66,12 @@ tune_resets() {
 	tune --reset && is "$(settings)" "$defaults"
 }
 
-begin 15
+begin 16
 check "tune says so when rmenu is not loaded" refused "not loaded" tune
 use_rmenu
 defaults=$(settings)
 for range in polling_bias=1 latency_weight=10000 cpu1/latency_weight=10000 latency_multiplier=1000 \
-	io_boost=1 state1_latency_us=100000 state1_residency_us=1000000; do
+	latency_budget_ppm=1000000 io_boost=1 state1_latency_us=100000 state1_residency_us=1000000; do
 	check "${range%=*} takes ${range#*=}; more, or rubbish, gets EINVAL and changes nothing" \
 		has_range "${range%=*}" "${range#*=}"
 done

@@ -1,0 +1,56 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# The field cases that need the kernel's own timers and RCU.
+# guest: --icount
+# arch: x86_64
+# shellcheck disable=SC2317 # check calls the functions
+
+# shellcheck source=scripts/selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# run GOVERNOR LOAD [OPTION]...: for `first` and `deepest_shares`.
+run() {
+	rmenuctl load --json --waker 0 --wakee 1 --governors "$@" >"$TMP/load"
+}
+
+# first NAME: a total over both CPUs, which comes before their own figures.
+first() {
+	grep -o "\"$1\":[0-9]*" "$TMP/load" | sed -n '1s/.*://p'
+}
+
+# Prints each CPU's share of idle time in its last state.
+deepest_shares() {
+	grep -o '"states":\[[^]]*\]' "$TMP/load" | awk -F '"time_us":' '{
+		for (i = 2; i <= NF; i++) all[NR] += $i
+		print $NF / all[NR] }'
+}
+
+idles_deepest() {
+	use_table "$1" && run rmenu idle && is "$(deepest_shares | wc -l)" 2 || return
+	for share in $(deepest_shares); do
+		holds "$share >= 0.95" || return
+	done
+}
+
+# churn GOVERNOR: sets `misses`. One run has about a dozen, too few to compare, so it adds three.
+churn() {
+	misses=0
+	for seed in 1 2 3; do
+		run "$1" churn --seed "$seed" && [ "$(first usage)" -ge 300 ] || return
+		echo "$1: usage $(first usage), above $(first above), below $(first below)"
+		misses=$((misses + $(first above) + $(first below)))
+	done
+}
+
+# A new table restarts the learning, so the first run is a warm-up.
+churns_as_well_as_menu() {
+	use_table "$1" && run rmenu churn --seed 4 && churn rmenu && ours=$misses && churn menu &&
+		holds "$ours <= $misses"
+}
+
+begin 3 testdrv
+use_rmenu
+check "case 22: an idle machine sleeps in power9's deepest state" idles_deepest power9
+check "case 25: with the tick held by RCU, no more misses than menu on spr" churns_as_well_as_menu spr
+check "case 25: with the tick held by RCU, no more misses than menu on amd" churns_as_well_as_menu amd
+finish
