@@ -26,8 +26,10 @@ use kernel::{
 ///
 /// In `select` it is both, since disabling a device first waits for an RCU grace period. But that
 /// does not wait for a CPU in an idle state, so one that is slow to wake can overlap the
-/// unregistering. The core then still writes to the device in `cpuidle_enter_state()`. Like the
-/// core, `reflect` relies on the driver to keep the memory until such a CPU is through.
+/// unregistering. The core then still writes to the device in `cpuidle_enter_state()`, which
+/// relies on the driver to keep the memory, and acpi_idle frees it at once. So `reflect` makes no
+/// `Device` once `disable` has bumped the epoch. One that has just passed that check shares the
+/// core's risk.
 pub(super) struct Device(*const bindings::cpuidle_device);
 
 impl Device {
@@ -150,6 +152,8 @@ impl Idle<'_> {
     }
 
     /// Looks for the next timer. This is the costly part of going idle.
+    ///
+    /// It counts from the idle entry or the last interrupt, so a poll time-out does not shorten it.
     pub(crate) fn sleep_length(&self) -> SleepLength {
         let mut next_event_ns = 0;
         // SAFETY: By the invariant this is between `tick_nohz_idle_enter()` and the idle loop's
@@ -163,8 +167,9 @@ impl Idle<'_> {
 
     /// Has one tick come within `ns`, although the tick is stopped or is about to be.
     ///
-    /// It does nothing unless it follows [`Idle::sleep_length`] in the same `select`, and it holds
-    /// for this choice alone. A tick that keeps running is left as it is.
+    /// It does nothing unless it follows the last [`Idle::sleep_length`] of the same `select`, and
+    /// it holds for this choice alone. A tick that keeps running, even one that the kernel holds
+    /// against the governor's choice, is left as it is.
     pub(crate) fn limit_sleep_length(&self, ns: u32) {
         // SAFETY: It changes per-CPU data, and by the invariant this is `select`, with interrupts
         // off. Any value is valid.
