@@ -127,7 +127,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     if args.prometheus {
         ensure!(!json, "--prometheus cannot be used with --json");
         let output = Output::open(args.output.as_deref(), None::<PathBuf>)?;
-        let text = prometheus::text(&Snapshot::take(args.cpu.as_ref())?)?;
+        let text = prometheus::text(&Snapshot::take(args.cpu.as_ref())?);
         output
             .write(|out| out.write_all(text.as_bytes()))
             .map(|()| ExitCode::SUCCESS)

@@ -2,8 +2,8 @@
 
 //! One figure over several runs, and whether two such differ by more than their noise.
 
+use distrs::StudentsT;
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, StudentsT};
 
 pub const CONFIDENCE_PERCENT: f64 = 95.0;
 
@@ -78,8 +78,9 @@ fn margin(a: &Spread, b: &Spread) -> Option<f64> {
     }
     let share = |of: f64, runs: f64| (of / variance).powi(2) / (runs - 1.0);
     let freedom = (share(of_a, runs_a) + share(of_b, runs_b)).recip();
-    let student = StudentsT::new(0.0, 1.0, freedom).ok()?;
-    Some(student.inverse_cdf(0.5 + CONFIDENCE_PERCENT / 200.0) * variance.sqrt())
+    // Rounding can take the least number of degrees just under 1.
+    let t = StudentsT::ppf(0.5 + CONFIDENCE_PERCENT / 200.0, freedom.max(1.0));
+    Some(t * variance.sqrt())
 }
 
 #[cfg(test)]

@@ -5,8 +5,6 @@
 //! Each CPU has its own series, since a sum would fall when a CPU goes offline, and Prometheus
 //! would take that for a restart from 0.
 
-use anyhow::Result;
-
 use crate::measure::stat::Snapshot;
 use crate::present::prometheus::{Exposition, Metric};
 
@@ -66,26 +64,26 @@ const RMENU_STATE: [Metric; 4] = [
 ];
 
 /// A counter that the kernel lacks is left out.
-pub fn text(snapshot: &Snapshot) -> Result<String> {
+pub fn text(snapshot: &Snapshot) -> String {
     let mut out = Exposition::default();
     let governor = snapshot.tenure.governor.as_str();
     out.add(
         INFO,
         &[("driver", &snapshot.driver), ("governor", governor)],
         1.0,
-    )?;
+    );
     let mut add_to_state = |cpu: u64, index: u64, metrics: &[Metric], values: &[Option<f64>]| {
         let states = snapshot.cpus.get(&(cpu as u32));
         let Some((state, _)) = states.and_then(|states| states.get(index as usize)) else {
-            return Ok(());
+            return;
         };
         let (cpu, index) = (cpu.to_string(), index.to_string());
         let labels = [("cpu", &*cpu), ("state", &*index), ("name", &*state.name)];
-        let mut known = metrics
+        let known = metrics
             .iter()
             .zip(values)
             .filter_map(|(&m, &v)| Some((m, v?)));
-        known.try_for_each(|(metric, value)| out.add(metric, &labels, value))
+        known.for_each(|(metric, value)| out.add(metric, &labels, value));
     };
     for (&cpu, states) in &snapshot.cpus {
         for (index, (state, counters)) in (0..).zip(states) {
@@ -98,30 +96,31 @@ pub fn text(snapshot: &Snapshot) -> Result<String> {
                 count(counters.rejected),
                 Some(u8::from(state.disabled).into()),
             ];
-            add_to_state(cpu.into(), index, &STATE, &values)?;
+            add_to_state(cpu.into(), index, &STATE, &values);
         }
     }
     for [cpu, index, counts @ ..] in snapshot.rmenu.iter().flat_map(|rmenu| &rmenu.stats) {
-        add_to_state(*cpu, *index, &RMENU_STATE, &counts.map(|n| Some(n as f64)))?;
+        add_to_state(*cpu, *index, &RMENU_STATE, &counts.map(|n| Some(n as f64)));
     }
 
-    let mut add_to_cpu = |cpu: u64, metric, value| match snapshot.cpus.contains_key(&(cpu as u32)) {
-        true => out.add(metric, &[("cpu", &cpu.to_string())], value),
-        false => Ok(()),
+    let mut add_to_cpu = |cpu: u64, metric, value| {
+        if snapshot.cpus.contains_key(&(cpu as u32)) {
+            out.add(metric, &[("cpu", &cpu.to_string())], value);
+        }
     };
     for &cpu in snapshot.cpus.keys() {
         if let Some(us) = snapshot.limits.of(cpu) {
-            add_to_cpu(cpu.into(), LIMIT, f64::from(us) / 1e6)?;
+            add_to_cpu(cpu.into(), LIMIT, f64::from(us) / 1e6);
         }
     }
     if let Some(rmenu) = &snapshot.rmenu {
         for &[cpu, ref counts @ ..] in &rmenu.cpus {
             for (metric, &count) in RMENU_CPU.into_iter().zip(counts) {
-                add_to_cpu(cpu, metric, count as f64)?;
+                add_to_cpu(cpu, metric, count as f64);
             }
         }
         for &[cpu, ns, _] in &rmenu.latency {
-            add_to_cpu(cpu, LATENCY, ns as f64 / 1e9)?;
+            add_to_cpu(cpu, LATENCY, ns as f64 / 1e9);
         }
     }
     out.text()
