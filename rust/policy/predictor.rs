@@ -48,7 +48,7 @@ impl Predictor {
         self.weights.fill(Packed::ZERO);
         self.history = History::EMPTY;
         self.base = Packed::from_array(bins.edges_ns().map(|edge_ns| {
-            let doublings = (u64::from(edge_ns) / CHEAP_RESIDENCY_NS | 1).ilog2();
+            let doublings = ((u64::from(edge_ns) / CHEAP_RESIDENCY_NS) | 1).ilog2();
             CERTAIN.wrapping_shr(doublings.div_ceil(2))
         }));
         (self.lessons, self.rate_shift) = (0, FIRST_RATE_SHIFT);

@@ -78,8 +78,9 @@ fn margin(a: &Spread, b: &Spread) -> Option<f64> {
     }
     let share = |of: f64, runs: f64| (of / variance).powi(2) / (runs - 1.0);
     let freedom = (share(of_a, runs_a) + share(of_b, runs_b)).recip();
-    // Rounding can take the least number of degrees just under 1.
-    let t = StudentsT::ppf(0.5 + CONFIDENCE_PERCENT / 200.0, freedom.max(1.0));
+    // The quantile is exact for whole degrees only. Rounding down widens the interval a little.
+    let freedom = (freedom + 1e-9).floor();
+    let t = StudentsT::ppf(0.5 + CONFIDENCE_PERCENT / 200.0, freedom);
     Some(t * variance.sqrt())
 }
 
