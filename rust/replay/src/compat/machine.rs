@@ -25,6 +25,8 @@ pub struct Conditions {
 
 convert!(Conditions, model::Conditions = model::Conditions::default(); hz, latency_limit_ns, disabled, tickless, polls_overrun);
 
+// Clippy overlooks the fields that come from the model's defaults.
+#[allow(clippy::derivable_impls)]
 impl Default for Conditions {
     fn default() -> Self {
         Self {
