@@ -36,12 +36,14 @@ impl Device {
     /// # Safety
     ///
     /// `dev` must be the argument of a `select` or `reflect` call that outlasts the result.
+    #[inline]
     pub(super) unsafe fn new(dev: *const bindings::cpuidle_device) -> Self {
         // INVARIANT: By the safety requirement.
         Self(dev)
     }
 
     /// The result is valid for as long as `self`.
+    #[inline]
     fn usage(&self, index: StateIndex) -> *const bindings::cpuidle_state_usage {
         // SAFETY: The device is valid by the invariant, and a `StateIndex` is within the array.
         unsafe {
@@ -50,12 +52,14 @@ impl Device {
         }
     }
 
+    #[inline]
     fn is_disabled(&self, index: StateIndex) -> bool {
         // SAFETY: `usage` gives a valid pointer. sysfs may be writing the word, so the read is
         // volatile, which is `READ_ONCE()`.
         unsafe { (&raw const (*self.usage(index)).disable).read_volatile() != 0 }
     }
 
+    #[inline]
     fn poll_time_limit(&self) -> bool {
         // bindgen's accessors make plain reads, so they get a copy, which is optimised away.
         let copy = bindings::cpuidle_device {
@@ -98,16 +102,19 @@ pub(crate) struct Idle<'a> {
 
 impl Idle<'_> {
     /// The CPU, which is the current one.
+    #[inline]
     pub(crate) fn cpu(&self) -> CpuId {
         self.cpu
     }
 
     /// Its driver's states.
+    #[inline]
     pub(crate) fn states(&self) -> &States {
         self.states
     }
 
     /// Whether the user or the driver has turned a state off for this CPU.
+    #[inline]
     pub(crate) fn is_disabled(&self, index: StateIndex) -> bool {
         self.device.is_disabled(index)
     }
@@ -125,6 +132,7 @@ impl Idle<'_> {
     ///
     /// If a `select` had no `reflect`, a rise tells a rejection from a task that woke first. The
     /// count only restarts with the device, and so before a [`reset`](super::Governor::reset).
+    #[inline]
     pub(crate) fn rejected(&self, index: StateIndex) -> u64 {
         // SAFETY: `usage` gives a valid pointer. The device is registered throughout `select`, so
         // only this CPU's idle loop writes the count.
@@ -132,6 +140,7 @@ impl Idle<'_> {
     }
 
     /// The longest exit latency that PM QoS allows on this CPU.
+    #[inline]
     pub(crate) fn latency_limit_ns(&self) -> u64 {
         // SAFETY: The function reads the CPU's `struct device`. `cpuidle_add_sysfs()` refuses a
         // CPU without one, and this CPU's cpuidle device is registered throughout `select`.
@@ -140,12 +149,14 @@ impl Idle<'_> {
     }
 
     /// This CPU's clock, the one by which residency is measured.
+    #[inline]
     pub(crate) fn now_ns(&self) -> u64 {
         // SAFETY: `local_clock()` can be called in any context.
         unsafe { bindings::local_clock() }
     }
 
     /// Whether the tick is stopped already.
+    #[inline]
     pub(crate) fn tick_stopped(&self) -> bool {
         // SAFETY: It reads per-CPU data, and interrupts are off by the invariant.
         unsafe { bindings::tick_nohz_tick_stopped() }
@@ -154,6 +165,7 @@ impl Idle<'_> {
     /// Looks for the next timer. This is the costly part of going idle.
     ///
     /// It counts from the idle entry or the last interrupt, so a poll time-out does not shorten it.
+    #[inline]
     pub(crate) fn sleep_length(&self) -> SleepLength {
         let mut next_event_ns = 0;
         // SAFETY: By the invariant this is between `tick_nohz_idle_enter()` and the idle loop's
@@ -170,6 +182,7 @@ impl Idle<'_> {
     /// It does nothing unless it follows the last [`Idle::sleep_length`] of the same `select`, and
     /// it holds for this choice alone. A tick that keeps running, even one that the kernel holds
     /// against the governor's choice, is left as it is.
+    #[inline]
     pub(crate) fn limit_sleep_length(&self, ns: u32) {
         // SAFETY: It changes per-CPU data, and by the invariant this is `select`, with interrupts
         // off. Any value is valid.
@@ -194,6 +207,7 @@ impl<'a> Wakeup<'a> {
     /// # Safety
     ///
     /// The caller must be the `reflect` hook on `cpu`, and drop the result before it returns.
+    #[inline]
     pub(super) unsafe fn new(
         cpu: CpuId,
         device: Device,
@@ -212,26 +226,31 @@ impl<'a> Wakeup<'a> {
     }
 
     /// The CPU, which is the current one.
+    #[inline]
     pub(crate) fn cpu(&self) -> CpuId {
         self.cpu
     }
 
     /// Its driver's states.
+    #[inline]
     pub(crate) fn states(&self) -> &States {
         self.states
     }
 
     /// The state that was entered, which need not be the one chosen.
+    #[inline]
     pub(crate) fn state(&self) -> StateIndex {
         self.state
     }
 
     /// Whether the user or the driver has turned a state off for this CPU.
+    #[inline]
     pub(crate) fn is_disabled(&self, index: StateIndex) -> bool {
         self.device.is_disabled(index)
     }
 
     /// The time spent in the state, its exit latency included.
+    #[inline]
     pub(crate) fn residency_ns(&self) -> u64 {
         // SAFETY: The device is valid by its invariant. This CPU has just written the field, but
         // registering the device anew clears it from another, so the read is volatile.
@@ -241,21 +260,25 @@ impl<'a> Wakeup<'a> {
         (residency_ns as i64).try_into().unwrap_or(0)
     }
 
+    #[inline]
     fn polled(&self) -> bool {
         (self.states.get(self.state)).is_some_and(|state| state.polling)
     }
 
     /// Whether the state was polling, and gave up.
+    #[inline]
     pub(crate) fn poll_timed_out(&self) -> bool {
         self.polled() && self.device.poll_time_limit()
     }
 
     /// Whether the tick ended the state. It does not end polling.
+    #[inline]
     pub(crate) fn by_tick(&self) -> bool {
         self.got_tick && !self.polled()
     }
 
     /// Whether a task is waiting, so that the CPU leaves the idle loop.
+    #[inline]
     pub(crate) fn task_woke(&self) -> bool {
         // SAFETY: It tests a flag of the current task, which is legal in any context.
         unsafe { bindings::need_resched() }

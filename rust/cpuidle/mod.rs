@@ -15,6 +15,7 @@ mod idle;
 mod registration;
 mod states;
 mod storage;
+mod unregistration;
 
 pub(crate) use idle::{
     Choice,

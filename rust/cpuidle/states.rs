@@ -20,6 +20,7 @@ impl StateIndex {
     pub(crate) const SHALLOWEST: Self = Self(0);
 
     /// The position, counted from the shallowest state.
+    #[inline]
     pub(crate) fn get(self) -> usize {
         self.0.into()
     }
@@ -85,24 +86,34 @@ impl States {
     }
 
     /// How many states there are.
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         // SAFETY: By the invariant. It spares the idle path a check wherever this bounds an array.
         unsafe { core::hint::assert_unchecked(self.count <= MAX_STATES) };
         self.count
     }
 
+    /// Whether the driver has no states.
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
     /// Checks a position against this table.
+    #[inline]
     pub(crate) fn index(&self, position: usize) -> Option<StateIndex> {
         // INVARIANT: `position < self.len() <= MAX_STATES`.
         (position < self.len()).then_some(StateIndex(position as u8))
     }
 
     /// The state at `index`, unless that came from a longer table.
+    #[inline]
     pub(crate) fn get(&self, index: StateIndex) -> Option<&State> {
         self.states.get(..self.len())?.get(index.get())
     }
 
     /// Each state with its index, from shallow to deep.
+    #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
         // INVARIANT: The array has `MAX_STATES` elements.
         (self.states.iter().take(self.len()).enumerate())

@@ -108,6 +108,12 @@ impl<T: Governor> Registered<T> {
 /// The pointer is null or to a live `Registered`. It does not change while one of the hooks runs.
 pub(crate) struct Anchor<T: Governor>(AtomicPtr<Registered<T>>);
 
+impl<T: Governor> Default for Anchor<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Governor> Anchor<T> {
     /// An anchor that no registration holds yet.
     pub(crate) const fn new() -> Self {

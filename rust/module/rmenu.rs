@@ -55,9 +55,9 @@ macro_rules! module_with_parameters {
 
         fn parameter(param: Param) -> u32 {
             match param {
-                $(Param::$param => module_parameters::$name.value(),)*
-                $(Param::LatencyUs($state) => module_parameters::$latency.value(),
-                Param::ResidencyUs($state) => module_parameters::$residency.value(),)*
+                $(Param::$param => copied(module_parameters::$name.value()),)*
+                $(Param::LatencyUs($state) => copied(module_parameters::$latency.value()),
+                Param::ResidencyUs($state) => copied(module_parameters::$residency.value()),)*
                 Param::LatencyUs(_) | Param::ResidencyUs(_) => 0,
             }
         }
@@ -82,6 +82,11 @@ module_with_parameters! {
     [7] state7_latency_us state7_residency_us,
     [8] state8_latency_us state8_residency_us,
     [9] state9_latency_us state9_residency_us,
+}
+
+/// A parameter's `value()` is a reference before Linux 7.3.
+fn copied(value: impl core::borrow::Borrow<u32>) -> u32 {
+    *value.borrow()
 }
 
 struct RmenuModule {

@@ -64,9 +64,10 @@ replace_keys() {
 	fi
 }
 
-# fit_config ARCH SOURCE BUILD CONFIG: writes BUILD/.config.
+# fit_config ARCH SOURCE BUILD CONFIG [OPTION]: writes BUILD/.config.
 fit_config() {
 	local arch=$1 source=$2 build=$3 config=$4 unmet
+	{ cat "$CONFIGS/required.config" && echo "${5:-}"; } >"$build/required.config"
 	{
 		name_release "$config"
 		make_way_for_rust "$config"
@@ -74,8 +75,8 @@ fit_config() {
 		replace_keys "$config" "$source"
 	} >"$build/rmenu.config"
 	cp "$config" "$build/.config"
-	merge_options "$arch" "$source" "$build" "$CONFIGS/required.config" "$build/rmenu.config"
-	unmet=$(unmet_options "$build/.config" "$CONFIGS/required.config" | xargs)
+	merge_options "$arch" "$source" "$build" "$build/required.config" "$build/rmenu.config"
+	unmet=$(unmet_options "$build/.config" "$build/required.config" | xargs)
 	[ -z "$unmet" ] || die "this configuration rules out $unmet: see 'depends on' in its Kconfig entry"
 	if enabled "$config" DEBUG_INFO_BTF && ! enabled "$build/.config" DEBUG_INFO_BTF; then
 		say "kconfig turned DEBUG_INFO_BTF off: BPF programs that need BTF will not load"

@@ -6,6 +6,7 @@ debian_arch() {
 	case $1 in
 	ppc64le) echo ppc64el ;;
 	x86_64) echo amd64 ;;
+	aarch64) echo arm64 ;;
 	esac
 }
 
@@ -133,12 +134,12 @@ build_program() {
 	out=$(cargo_target)
 	source=$(source_tree)
 	old=$(old_source_tree)
-	if [ "$arch" = ppc64le ]; then
-		install_packages gcc-powerpc64le-linux-gnu libc6-dev-ppc64el-cross
+	if [ "$arch" != x86_64 ]; then
+		install_packages "gcc-${target/-unknown/}" "libc6-dev-$(debian_arch "$arch")-cross"
 		version=$(dpkg-query -Wf '${Version}' rustc-web)
-		std=$CACHE/std-ppc64le-$(echo "$version" | digest)
-		once "$std" unpack_for_guest ppc64le "libstd-rust-web-dev=$version"
-		flags+=("--sysroot=$std/usr" -Clinker=powerpc64le-linux-gnu-gcc)
+		std=$CACHE/std-$arch-$(echo "$version" | digest)
+		once "$std" unpack_for_guest "$arch" "libstd-rust-web-dev=$version"
+		flags+=("--sysroot=$std/usr" "-Clinker=${target/-unknown/}-gcc")
 	fi
 	CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") RMENU_KERNEL_SOURCE=$source \
 		RMENU_OLD_KERNEL_SOURCE=$old quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \

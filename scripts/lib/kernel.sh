@@ -30,16 +30,24 @@ kernel_image() {
 	esac
 }
 
-build_guest_kernel() {
-	local build=$1 arch=$2 source=$3 fragment=$1/guest.config unmet image
+# configure_kernel BUILD ARCH SOURCE OPTIONS
+configure_kernel() {
+	local build=$1 arch=$2 source=$3 fragment=$1/guest.config unmet
 	echo "$4" >"$fragment"
-	image=$(kernel_image "$arch")
 	logged "Starting from tinyconfig" kbuild "$arch" -C "$source" O="$build" tinyconfig
 	merge_options "$arch" "$source" "$build" "$fragment"
 	unmet=$(unmet_options "$build/.config" "$fragment" | xargs)
 	[ -z "$unmet" ] || die "kconfig refused $unmet"
-	logged "Building the $arch kernel (about 10 minutes on 2 cores)" \
-		kbuild "$arch" -C "$build" "${image##*/}" modules
+}
+
+# make_kernel ARCH BUILD [VARIABLE]...
+make_kernel() {
+	kbuild "$1" -C "$2" "${@:3}" "$(basename "$(kernel_image "$1")")" modules
+}
+
+build_guest_kernel() {
+	configure_kernel "$@"
+	logged "Building the $2 kernel (about 10 minutes on 2 cores)" make_kernel "$2" "$1"
 }
 
 # check_hz ARCH HZ
@@ -57,14 +65,23 @@ guest_options() {
 		sed "s/^CONFIG_HZ_250=/CONFIG_HZ_$3=/"
 }
 
-# guest_kernel ARCH [debug|''] [HZ]: builds it if need be, and prints its build tree.
+# guest_kernel ARCH [debug|''] [HZ] [SOURCE] [OPTION]: builds it if need be, and prints its build tree.
 guest_kernel() {
-	local arch=$1 source options key build
-	source=$(source_tree)
-	options=$(guest_options "$arch" "${2:-}" "${3:-250}")
-	key=$({ echo "${source##*/}" && rustc -V && clang -dumpversion &&
+	local arch=$1 source=${4:-} options key build
+	[ -n "$source" ] || source=$(source_tree)
+	options=$(guest_options "$arch" "${2:-}" "${3:-250}" && echo "${5:-}")
+	key=$({ echo "${source#"$CACHE"}" "${COMPILERS[@]}" && rustc -V && clang -dumpversion &&
 		grep CONFIG_ <<<"$options"; } | digest)
 	build=$CACHE/kernel/$arch${2:+-debug}-$key
 	once "$build" build_guest_kernel "$arch" "$source" "$options"
+	echo "$build"
+}
+
+# built_in_kernel ARCH [debug|''] [HZ]: the same, with rmenu in it.
+built_in_kernel() {
+	local source build
+	source=$(built_in_tree)
+	build=$(guest_kernel "$1" "${2:-}" "${3:-250}" "$source" CONFIG_CPU_IDLE_GOV_RMENU=y)
+	locked "$build" quietly make_kernel "$1" "$build"
 	echo "$build"
 }

@@ -2,12 +2,11 @@
 # shellcheck shell=bash
 # A patched copy of the kernel source: from KSRC, or else from Debian.
 
-DEBIAN_SOURCE=$CACHE/linux-source-$SERIES
-
+# download_source DIR SERIES
 download_source() {
 	private_apt amd64 trixie-backports
-	unpack_packages "$1" "linux-source-$SERIES"
-	apt-cache "${APT[@]}" show --no-all-versions "linux-source-$SERIES" |
+	unpack_packages "$1" "linux-source-$2"
+	apt-cache "${APT[@]}" show --no-all-versions "linux-source-$2" |
 		sed -n 's/^Version: //p' >"$1/version"
 }
 
@@ -26,37 +25,34 @@ old_source_tree() {
 	echo "$CACHE/linux-source-6.1"
 }
 
-# Refuses a tree, given its top Makefile on standard input, of another series.
-check_version() {
-	local version
-	version=$(sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' | paste -sd.)
-	[ -n "$version" ] || die "$1 is not a Linux source tree or tarball"
-	[ "$version" = "$SERIES" ] || die "$1 is Linux $version, and the patches fit $SERIES only"
-}
-
-# Prints the top Makefile of a tarball, and reads no further.
-tarball_makefile() {
-	tar -xOf "$1" --force-local --occurrence --wildcards --no-wildcards-match-slash '*/Makefile'
-}
-
-# Refuses a KSRC that the patches cannot fit, before anything is set up or copied.
-check_source() {
-	if [ -z "${KSRC:-}" ]; then
-		return
-	elif [ -d "$KSRC" ]; then
-		{ cat "$KSRC/Makefile" 2>/dev/null || true; } | check_version "$KSRC"
-	elif [ -f "$KSRC" ]; then
-		{ tarball_makefile "$KSRC" 2>/dev/null || true; } | check_version "$KSRC"
+# source_file PATH: prints a file of KSRC, and reads a tarball no further. Nothing if there is none.
+source_file() {
+	if [ -d "$KSRC" ]; then
+		cat "$KSRC/$1"
 	else
-		die "KSRC=$KSRC does not exist"
-	fi
+		tar -xOf "$KSRC" --force-local --occurrence --wildcards --no-wildcards-match-slash "*/$1"
+	fi 2>/dev/null || true
 }
 
-# Prints something that changes whenever the source does.
+# Refuses a KSRC that lacks what the module needs, before anything is set up or copied.
+check_source() {
+	local version file
+	[ -n "${KSRC:-}" ] || return 0
+	[ -e "$KSRC" ] || die "KSRC=$KSRC does not exist"
+	version=$(source_file Makefile | sed -n 's/^\(VERSION\|PATCHLEVEL\) = //p' | paste -sd.)
+	[[ $version =~ ^[0-9]+\.[0-9]+$ ]] || die "$KSRC is not a Linux source tree or tarball"
+	# Linux 7 has both files, which spares reading most of its tarball.
+	[ "${version%.*}" -lt 7 ] || return 0
+	for file in rust/kernel/{debugfs,module_param}.rs; do
+		[ -n "$(source_file "$file")" ] || die "$KSRC is Linux $version, and lacks $file, which rmenu needs"
+	done
+}
+
+# source_identity SERIES: prints something that changes whenever the source does.
 source_identity() {
 	if [ -z "${KSRC:-}" ]; then
-		once "$DEBIAN_SOURCE" download_source
-		cat "$DEBIAN_SOURCE/version"
+		once "$CACHE/linux-source-$1" download_source "$1"
+		cat "$CACHE/linux-source-$1/version"
 	elif [ -d "$KSRC" ]; then
 		find "$KSRC/" -name .git -prune -o -type f -printf '%P %s %T@\n' | sort
 	else
@@ -66,17 +62,20 @@ source_identity() {
 
 apply_patches() {
 	local patch=(patch -d "$1" -p1 --force --silent --no-backup-if-mismatch) file
+	local files=("$ROOT"/scripts/patches/*.patch)
+	grep -qrs 'const THIS_MODULE' "$1/rust/macros" || files+=("$ROOT"/scripts/patches/7.2/*.patch)
 	# The tree may have some of the series already. Later patches hide earlier ones, so it comes off.
-	printf '%s\n' "$ROOT"/scripts/patches/*.patch | tac | while read -r file; do
+	printf '%s\n' "${files[@]}" | tac | while read -r file; do
 		! "${patch[@]}" --reverse --dry-run <"$file" >/dev/null || "${patch[@]}" --reverse <"$file" >&2
 	done
-	for file in "$ROOT"/scripts/patches/*.patch; do
+	for file in "${files[@]}"; do
 		"${patch[@]}" <"$file" >&2 || die "${file##*/} does not apply to this kernel source"
 	done
 }
 
-unpack_source() {
-	local tree=$1 from=${KSRC:-$DEBIAN_SOURCE/usr/src/linux-source-$SERIES.tar.xz}
+# copy_source DIR SERIES: fills DIR with the source as it came.
+copy_source() {
+	local tree=$1 from=${KSRC:-$CACHE/linux-source-$2/usr/src/linux-source-$2.tar.xz}
 	find "$tree" -mindepth 1 -delete
 	if [ -d "$from" ]; then
 		say "Copying $from"
@@ -86,15 +85,36 @@ unpack_source() {
 		logged "Unpacking the kernel source" \
 			tar -C "$tree" --strip-components=1 --force-local --no-same-owner -xf "$from"
 	fi
-	apply_patches "$tree"
 	[ ! -e "$tree/.config" ] || logged "Cleaning the copy" kbuild x86_64 -C "$tree" mrproper
 }
 
-# Prints the patched tree's path. A patch's message is no part of the key.
+unpack_source() {
+	copy_source "$@"
+	apply_patches "$1"
+}
+
+# source_tree [SERIES]: prints the patched tree's path. A patch's message is no part of the key.
+# shellcheck disable=SC2120 # the series is optional
 source_tree() {
-	local key
+	local series=${1:-$SERIES} key
 	check_source || exit
-	key=$({ source_identity && sed -sn '/^diff --git/,$p' "$ROOT"/scripts/patches/*.patch; } | digest)
-	once "$CACHE/source/$key" unpack_source
+	key=$({ source_identity "$series" && sed -sn '/^diff --git/,$p' "$ROOT"/scripts/patches/{,7.2/}*.patch; } | digest)
+	once "$CACHE/source/$key" unpack_source "$series"
 	echo "$CACHE/source/$key"
+}
+
+link_source() {
+	find "$1" -mindepth 1 -delete
+	find "$2/" -mindepth 1 -maxdepth 1 ! -name .done -exec cp -al -t "$1" {} +
+}
+
+# Prints the path of a tree with the built-in part of `make series`. It is brought up to date in
+# place, so that a change of the governor does not rebuild the whole kernel.
+built_in_tree() {
+	local source tree
+	source=$(source_tree)
+	tree=$(checkout_cache)/built-in-${source##*/}
+	once "$tree" link_source "$source"
+	locked "$tree" "$ROOT/scripts/xtask" series --into "$tree" >&2
+	echo "$tree"
 }

@@ -38,6 +38,7 @@ is_no_worse() {
 
 WAKEUPS=3000
 prepare
+needs_rmenuctl
 case $(cat "$CPU"/cpu1/cpuidle/state?/residency | xargs) in
 "0 1"[0-9][0-9]) ;;
 *) skip_all "needs POWER10's states: polling, and one with a residency of 100 to 199 us" ;;

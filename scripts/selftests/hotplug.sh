@@ -45,5 +45,5 @@ check "a CPU that comes back is governed again" governs 1
 check "it keeps its own latency_weight" keeps_its_weight
 check "it is governed after each of five cycles" survives_cycles
 check "a CPU that was offline at loading is governed" joins_later
-check "a CPU that was offline at unloading comes back" is_left_behind
+check_module "a CPU that was offline at unloading comes back" is_left_behind
 finish

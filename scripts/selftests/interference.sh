@@ -95,11 +95,11 @@ load rmenu
 check "a second run is refused, and the first puts the governor back" two_runs
 check "what a killed calibrate left is reported, and put back by the next run" killed_calibration
 check "a switch that is undone again still fails the run" disturbed "came back to rmenu" there_and_back
-check "rmmod fails the run" disturbed "rmenu was unloaded" rmmod rmenu
+check_module "rmmod fails the run" disturbed "rmenu was unloaded" rmmod rmenu
 check "latency_limit= holds for its run only" keeps_shallow latency_limit=0
 check "disable= holds for its run only" keeps_shallow disable=1
 check "stat shows a latency limit" shows_limit
 check "stat stays right across a reset" restarts "echo 1 >$RMENU/reset"
-check "stat stays right across a reload" restarts ". '$HERE/lib.sh'; HERE='$HERE'; use_rmenu"
+check_module "stat stays right across a reload" restarts ". '$HERE/lib.sh'; HERE='$HERE'; use_rmenu"
 check "a full disk leaves the old trace" full_disk
 finish

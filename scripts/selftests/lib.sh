@@ -3,9 +3,10 @@
 # Checks and machine state for the kselftests. POSIX sh, for BusyBox.
 #
 # A test sources this, calls `begin COUNT`, then `check` COUNT times, then `finish`.
-# Two comment lines in a test tell `make test` how to run it:
-#   "# guest: OPTIONS"  more options for scripts/vm, such as --icount
+# Comment lines in a test tell rmenu's own runner, which boots guests, how to run it:
+#   "# guest: OPTIONS"  more options for the guest, such as --icount for virtual time
 #   "# arch: ARCH"      only on that architecture
+#   "# rmenu: FORM"     only where rmenu is a "module", or is "built-in"
 
 CPU=/sys/devices/system/cpu
 GOVERNOR=$CPU/cpuidle/current_governor
@@ -13,7 +14,6 @@ RMENU=/sys/kernel/debug/rmenu
 HERE=$(cd "$(dirname "$0")" && pwd)
 undo=:
 
-# The kernel's own, where `make install` and scripts/vm put it.
 # shellcheck source=/dev/null
 . "$HERE/../kselftest/ktap_helpers.sh"
 
@@ -31,19 +31,57 @@ is_loaded() {
 	[ -d "/sys/module/$1" ]
 }
 
+is_built_in() {
+	is_listed rmenu && ! is_loaded rmenu
+}
+
 # load MODULE [PARAMETER]...: from beside the tests, from / in a guest, or installed.
+# A built-in rmenu gets the parameters through debugfs.
 load() {
 	module=$1
 	shift
-	for file in "$HERE/$module.ko" "/$module.ko"; do
+	if [ "$module" = rmenu ] && is_built_in; then
+		retune "$@"
+		return
+	fi
+	for file in "$HERE/$module.ko" "$HERE/test_modules/$module.ko" "/$module.ko"; do
 		[ ! -e "$file" ] || { insmod "$file" "$@"; return; }
 	done
 	# Not modprobe: the tests expect the defaults, whatever modprobe.d says.
 	insmod "$(modinfo -n "$module")" "$@"
 }
 
+# A built-in rmenu is deselected, which makes it forget, and gets its earlier tunables back.
 unload() {
-	! is_loaded "$1" || rmmod "$1"
+	if [ "$1" = rmenu ] && is_built_in; then
+		[ "$(cat $GOVERNOR)" != rmenu ] || use_governor menu
+		# shellcheck disable=SC2086 # one word for each tunable
+		retune $RMENU_TUNABLES
+	else
+		! is_loaded "$1" || rmmod "$1"
+	fi
+}
+
+# Prints NAME=VALUE for each tunable, with the CPUs' own last.
+tunables() {
+	(cd $RMENU && grep . polling_bias latency_* io_boost state?_* cpu*/latency_weight) | tr : =
+}
+
+# The general latency_weight, and those of CPUs 0 and 1.
+weights() {
+	(cd "$RMENU" && cat latency_weight cpu0/latency_weight cpu1/latency_weight | xargs)
+}
+
+# retune NAME=VALUE...: sets them, and starts the counts again.
+retune() {
+	for tunable; do
+		echo "${tunable#*=}" >"$RMENU/${tunable%=*}" || return
+	done
+	echo 1 >$RMENU/reset
+}
+
+needs_rmenuctl() {
+	command -v rmenuctl >/dev/null || skip_all "needs rmenuctl, which comes with rmenu's own repository"
 }
 
 has_driver() {
@@ -91,6 +129,12 @@ prepare() {
 	! is_loaded rmenu || skip_all "rmenu is in use; unload it first"
 	[ "${1:-}" != testdrv ] || ! has_driver || skip_all "needs the test driver; boot x86 with idle=halt"
 
+	if is_built_in; then
+		[ -d $RMENU ] || skip_all "needs debugfs"
+		RMENU_TUNABLES=$(tunables)
+		export RMENU_TUNABLES
+	fi
+
 	on_exit "use_governor $(cat $GOVERNOR)"
 	with_a_driver || skip_all "no idle driver"
 	on_exit "unload rmenu"
@@ -109,6 +153,15 @@ check() {
 	"$@" >"$TMP/check.log" 2>&1 || report=ktap_test_fail
 	sed 's/^/# /' "$TMP/check.log"
 	$report "$checking"
+}
+
+# check_module DESCRIPTION COMMAND...: the same, for a result that is about loading.
+check_module() {
+	if is_built_in; then
+		ktap_test_skip "$1: rmenu is built in"
+	else
+		check "$@"
+	fi
 }
 
 finish() {
@@ -169,7 +222,25 @@ with_latency_limit() (
 )
 
 is_listed() {
-	grep -qw "$1" $CPU/cpuidle/available_governors
+	grep -qsw "$1" $CPU/cpuidle/available_governors
+}
+
+# loads_without_taking_over MODULE NAME: the governor stays $default.
+# shellcheck disable=SC2154 # the test sets it
+loads_without_taking_over() {
+	load "$1" && is_listed "$2" && is "$(cat "$GOVERNOR")" "$default"
+}
+
+# falls_back MODULE NAME: unloading it while selected brings back $default.
+falls_back() {
+	use_governor "$2" && rmmod "$1" && fails is_listed "$2" &&
+		is "$(cat "$GOVERNOR")" "$default" && eventually idles
+}
+
+idles() {
+	before=$(cat "$CPU"/cpu1/cpuidle/state*/usage)
+	taskset -c 1 sleep 0.02
+	[ "$(cat "$CPU"/cpu1/cpuidle/state*/usage)" != "$before" ]
 }
 
 # governs CPU...: rmenu hears of new sleeps on each.
@@ -207,6 +278,7 @@ eventually() {
 # shellcheck disable=SC2034 # the tests use them
 begin_measuring() {
 	prepare
+	needs_rmenuctl
 	STATES=$CPU/cpu1/cpuidle
 	DEEP=$(grep -l 0 "$STATES"/state?/disable | sed -n '$s|.*state\(.\)/disable|\1|p')
 	[ "$(cat "$STATES/state0/residency" "$STATES/state0/disable" | xargs)" = "0 0" ] ||

@@ -1,14 +1,11 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# Loading, selecting and unloading rmenu and the sample governor.
+# Loading, selecting and unloading rmenu.
+# rmenu: module
 # shellcheck disable=SC2317 # check calls the functions
 
 # shellcheck source=scripts/selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
-
-loads_without_taking_over() {
-	load "$1" && is_listed "$2" && is "$(cat "$GOVERNOR")" "$default"
-}
 
 has_defaults() {
 	is "$(cd "$RMENU" && cat polling_bias latency_multiplier io_boost state?_*_us | sort -u)" 0
@@ -21,18 +18,6 @@ is_selected() {
 rests_when_deselected() {
 	use_governor "$default" && taskset -c 1 true && echo 1 >"$RMENU/reset" &&
 		taskset -c 1 sleep 0.1 && is "$(total stats usage 1)" 0
-}
-
-# falls_back MODULE NAME
-falls_back() {
-	use_governor "$2" && rmmod "$1" && fails is_listed "$2" &&
-		is "$(cat "$GOVERNOR")" "$default" && eventually idles
-}
-
-idles() {
-	before=$(cat "$CPU"/cpu1/cpuidle/state*/usage)
-	taskset -c 1 sleep 0.02
-	[ "$(cat "$CPU"/cpu1/cpuidle/state*/usage)" != "$before" ]
 }
 
 leaves_nothing() {
@@ -92,12 +77,9 @@ refuses_parameters() {
 	done
 }
 
-sample_runs() {
-	use_governor timer && is "$(cat "$GOVERNOR")" timer && eventually sleeps_deeply 1
-}
-
-begin 17
-on_exit "unload timer_governor"
+prepare
+! is_built_in || skip_all "rmenu is built in"
+ktap_set_plan 14
 # The governor that the kernel falls back to need not be the one that the user had chosen.
 use_rmenu && unload rmenu
 default=$(cat "$GOVERNOR")
@@ -120,7 +102,4 @@ check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 
 	latency_budget_ppm=1000001
 check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1 \
 	io_boost io_boost=
-check "the sample governor loads, and does not take over" loads_without_taking_over timer_governor timer
-check "the sample governor runs" sample_runs
-check "the sample governor unloads while selected" falls_back timer_governor timer
 finish

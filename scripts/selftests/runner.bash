@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # Runs tests in guests, and joins their results into one KTAP document. Whatever is not a plain
 # pass is "not ok": a skip, a missing result, a changed machine, a kernel fault or a hang.
+# A check about loading is no result at all in a guest that has rmenu built in.
 
 # shellcheck source=scripts/lib/ktap.sh
 . "$ROOT/scripts/lib/ktap.sh"
@@ -52,6 +53,10 @@ judge() {
 		"1.."*) plan=${line#1..} ;;
 		"ok "* | "not ok "*)
 			seen=$((seen + 1))
+			if [[ $label = *--built-in* && $line = ok*": rmenu is built in # SKIP" ]]; then
+				echo "# $name: left out: ${line#ok * }"
+				continue
+			fi
 			case $line in
 			ok*" # SKIP"*) line=${line/ # SKIP/, skipped:} && ktap_test_fail "$name: ${line#ok * }" ;;
 			ok*) ktap_test_pass "$name: ${line#ok * }" ;;

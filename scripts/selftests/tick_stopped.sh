@@ -32,6 +32,7 @@ neither_polls_nor_sleeps_deeply() {
 }
 
 prepare testdrv
+needs_rmenuctl
 grep -qsx 1 "$CPU/nohz_full" || skip_all "needs nohz_full=1"
 ktap_set_plan 2
 use_rmenu

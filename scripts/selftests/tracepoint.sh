@@ -67,5 +67,5 @@ check "the reason names io_boost" blames io_boost with "$RMENU/io_boost" 1 wakeu
 check "the reason names a latency limit" blames latency_limit \
 	with_latency_limit $((DEEP_LATENCY_US - 1)) wakeups --interval "$LONG_US"
 check "it is silent while off" is_silent_when_off
-check "rmenu unloads while it is on" goes_with_the_module
+check_module "rmenu unloads while it is on" goes_with_the_module
 finish

@@ -11,6 +11,7 @@ pub mod interrupt;
 pub mod journal;
 pub mod kernel;
 pub mod number;
+pub mod presence;
 pub mod qos;
 mod selection;
 pub mod sensors;

@@ -7,6 +7,7 @@ mod guest;
 mod host;
 mod idle_path;
 mod released;
+mod series;
 mod test;
 
 use std::path::PathBuf;
@@ -33,6 +34,20 @@ enum Task {
         #[arg(long)]
         print: bool,
     },
+    /// Write rmenu as a series of patches for Linux
+    Series {
+        /// The directory to write, whose earlier series is removed
+        #[arg(default_value = "dist/series")]
+        directory: PathBuf,
+        /// Instead, bring this copy of the patched source to the built-in part of the series
+        #[arg(long, conflicts_with = "directory")]
+        into: Option<PathBuf>,
+    },
+    /// Test the built-in rmenu, the series, and the oldest kernel and compilers
+    TestKernels {
+        #[arg(required = true, value_parser = ARCHES)]
+        arches: Vec<String>,
+    },
     /// Run every test, and end with "N passed, N failed"
     Test {
         #[arg(required = true, value_parser = ARCHES)]
@@ -49,6 +64,14 @@ fn main() -> Result<ExitCode> {
         Task::IdlePath { module } => idle_path::check(&std::path::absolute(module)?)?,
         Task::Released { print: true } => released::print()?,
         Task::Released { print: false } => released::check()?,
+        Task::Series { directory, into } => {
+            match into {
+                Some(tree) => series::update_tree(&tree)?,
+                None => series::write(&std::path::absolute(directory)?)?,
+            }
+            true
+        }
+        Task::TestKernels { arches } => test::run_kernels(&arches)?,
         Task::Test { arches } => test::run(&arches)?,
     };
     Ok(ExitCode::from(u8::from(!passed)))

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `make test`: runs every suite, and counts its KTAP or cargo results.
+//! `make test` and `make test-kernels`: run their suites, and count the KTAP or cargo results.
 
 use std::io::{self, BufRead, BufReader};
 use std::process::Command;
@@ -51,6 +51,11 @@ impl Totals {
         self.failed += verdicts.len() - passed;
         Ok(())
     }
+
+    fn finish(self) -> bool {
+        println!("{} passed, {} failed", self.passed, self.failed);
+        self.failed == 0
+    }
 }
 
 /// Returns whether every test passed.
@@ -65,6 +70,7 @@ pub fn run(arches: &[String]) -> Result<bool> {
     totals.suite("Host tests", &[&host::CALL, &cargo])?;
     let packaging = ["scripts/selftests/packaging"];
     totals.suite("Installing and packaging", &[&packaging, &arches])?;
+    totals.suite("The series", &[&["scripts/selftests/series"]])?;
     if arches.contains(&"x86_64") {
         totals.suite("The released surface", &[&["scripts/xtask", "released"]])?;
     }
@@ -74,8 +80,24 @@ pub fn run(arches: &[String]) -> Result<bool> {
     }
     let torture = ["scripts/torture/run", "--short"];
     totals.suite("Torture, in short", &[&torture, &arches])?;
-    println!("{} passed, {} failed", totals.passed, totals.failed);
-    Ok(totals.failed == 0)
+    Ok(totals.finish())
+}
+
+/// The tests that need kernels of their own. Returns whether every one passed.
+pub fn run_kernels(arches: &[String]) -> Result<bool> {
+    let mut totals = Totals::default();
+    for arch in arches {
+        let name = format!("Kselftests on {arch}, with rmenu built in");
+        totals.suite(&name, &[&["scripts/selftests/run", arch, "--built-in"]])?;
+    }
+    if arches.iter().any(|arch| arch == "x86_64") {
+        let oldest = ["x86_64", "--linux=7.2", "--oldest-tools"];
+        let name = "Kselftests on Linux 7.2, with GCC and the oldest rustc";
+        totals.suite(name, &[&["scripts/selftests/run"], &oldest])?;
+        let series = ["scripts/selftests/series", "--build"];
+        totals.suite("The series, built and packaged", &[&series])?;
+    }
+    Ok(totals.finish())
 }
 
 #[cfg(test)]

@@ -37,6 +37,7 @@ struct Diagnosis {
     /// `None` if nothing failed, but something could not be checked.
     can_load: Option<bool>,
     loaded: bool,
+    built_in: bool,
     checks: Vec<Check>,
     states: Vec<SharedState>,
     #[serde(flatten)]
@@ -55,7 +56,8 @@ pub fn run(_: Args, json: bool) -> Result<ExitCode> {
         states: conditions.states.clone(),
         conditions,
         can_load: (failed || !any(Status::Unknown)).then_some(!failed),
-        loaded: machine.is_loaded,
+        loaded: machine.is_loaded(),
+        built_in: machine.is_built_in(),
         checks: findings
             .map(|(name, finding)| Check { name, finding })
             .into(),
@@ -82,6 +84,8 @@ impl fmt::Display for Diagnosis {
             );
         }
         let verdict = match (self.can_load, self.loaded) {
+            (Some(false), _) if self.built_in => "rmenu is built in, but cannot work here.",
+            _ if self.built_in => "rmenu is built in.",
             (Some(false), true) => "rmenu is loaded, but cannot work here.",
             (Some(false), false) => "This kernel cannot run rmenu.",
             (_, true) => "rmenu is loaded.",

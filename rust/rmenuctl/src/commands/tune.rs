@@ -14,10 +14,11 @@ use serde::Serialize;
 use super::stamp;
 use crate::machine::assignment::{overridden_state, Assignment};
 use crate::machine::cpulist::CpuList;
+use crate::machine::presence::Presence;
 use crate::machine::{attribute, changes, debugfs};
 use crate::present::table::{row, TextTable};
 
-/// Show or set rmenu's tunables, and print the modprobe.d line that keeps them
+/// Show or set rmenu's tunables, and print the line that keeps them across boots
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   rmenuctl tune
@@ -53,6 +54,9 @@ struct Report {
     /// The CPUs whose `latency_weight` is not the general one.
     cpu_latency_weights: BTreeMap<u32, u64>,
     modprobe: String,
+    /// The same settings for a built-in rmenu.
+    kernel_arguments: String,
+    built_in: bool,
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
@@ -106,12 +110,12 @@ impl Report {
             attribute::read_number(&debugfs::directory().join(tunable.to_string()))
         };
         let mut tunables = Vec::new();
-        let mut modprobe = String::from("options rmenu");
+        let mut kept = Vec::new();
         for tunable in loaded_tunables() {
             let (value, default) = (read(tunable)?, tunable.initial().into());
             // The line always names one, since modprobe wants at least one option.
             if value != default || tunable == Param::LatencyWeight {
-                modprobe += &format!(" {tunable}={value}");
+                kept.push(format!("{tunable}={value}"));
             }
             tunables.push(Value {
                 name: tunable.to_string(),
@@ -133,7 +137,9 @@ impl Report {
         Ok(Self {
             tunables,
             cpu_latency_weights,
-            modprobe,
+            modprobe: format!("options rmenu {}", kept.join(" ")),
+            kernel_arguments: format!("rmenu.{}", kept.join(" rmenu.")),
+            built_in: Presence::read() == Presence::BuiltIn,
         })
     }
 }
@@ -155,11 +161,11 @@ impl fmt::Display for Report {
             f,
             "{table}stateN_latency_us and stateN_residency_us are listed once they are set."
         )?;
-        writeln!(
-            f,
-            "\n# To keep these, put this line in /etc/modprobe.d/rmenu.conf:\n{}",
-            self.modprobe
-        )?;
+        let (place, line) = match self.built_in {
+            true => ("on the kernel's command line", &self.kernel_arguments),
+            false => ("in /etc/modprobe.d/rmenu.conf", &self.modprobe),
+        };
+        writeln!(f, "\n# To keep these, put this line {place}:\n{line}")?;
         if !self.cpu_latency_weights.is_empty() {
             writeln!(
                 f,

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{bail, ensure, Context, Result};
 use rmenu_policy::Report;
 
+use super::presence::Presence;
 use super::{attribute, number, sysroot};
 
 /// Every file is a tunable but the reports and `reset`.
@@ -28,7 +29,7 @@ pub fn require() -> Result<()> {
     match fs::read_dir(&directory) {
         Ok(_) => Ok(()),
         Err(e) if e.kind() != ErrorKind::NotFound => Err(attribute::failure("read", &directory, e)),
-        Err(_) if sysroot::path("/sys/module/rmenu").exists() => bail!(
+        Err(_) if Presence::read() != Presence::Absent => bail!(
             "rmenu is loaded, but not in debugfs: run `mount -t debugfs none /sys/kernel/debug`, \
              and boot without debugfs=off"
         ),

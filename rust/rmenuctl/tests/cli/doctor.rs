@@ -7,10 +7,10 @@ use std::io::Write;
 
 use flate2::write::GzEncoder;
 
-use crate::common::{assert_has, json, text, Machine};
+use crate::common::{assert_has, json, text, Machine, CPU};
 
 const RUST_SYMBOL: &str = "0 T _RNvCs1_6kernel5print";
-const PATCH_SYMBOL: &str = "0 T cpuidle_unregister_governor";
+const PATCH_SYMBOL: &str = "0 T cpuidle_unregister_governor\n0 T tick_nohz_limit_sleep_length";
 const LOCKDOWN: (&str, &str) = ("sys/kernel/security/lockdown", "none [integrity]");
 
 fn fit_machine() -> Machine {
@@ -42,7 +42,19 @@ fn diagnose(machine: &Machine) -> (i32, String) {
 fn each_fault_is_found_by_its_own_check() {
     assert_eq!(diagnose(&fit_machine()), (0, String::new()));
     for ((file, contents), status, problems) in [
-        (("proc/version", "Linux version 7.30.1 x"), 1, "fail kernel"),
+        (
+            ("proc/kallsyms", "0 T cpuidle_unregister_governor\n0 T _RNv"),
+            0,
+            "warn patches",
+        ),
+        (
+            (
+                "boot/config-7.3.8",
+                "CONFIG_RUST=y\nCONFIG_MODULE_UNLOAD=y\nCONFIG_CPU_IDLE_GOV_RMENU=y",
+            ),
+            1,
+            "fail patches",
+        ),
         (("proc/kallsyms", RUST_SYMBOL), 1, "fail patches"),
         (("proc/kallsyms", PATCH_SYMBOL), 1, "fail rust"),
         (("proc/kallsyms", ""), 0, "unknown patches, unknown rust"),
@@ -97,4 +109,32 @@ fn lockdown_is_no_bar_to_a_module_that_is_installed_or_loaded() {
     );
     machine.load_rmenu();
     assert_eq!(diagnose(&machine), (0, "warn debugfs".into()));
+}
+
+#[test]
+fn the_version_counts_only_on_a_kernel_that_lacks_the_patches() {
+    for (release, unpatched) in [
+        ("6.18.2", "fail kernel, fail patches"),
+        ("7.1-rc3", "fail kernel, fail patches"),
+        ("7.2-rc1", "fail patches"),
+        ("7.10.1", "fail patches"),
+        ("8.0.0+deb15", "fail patches"),
+    ] {
+        let machine = fit_machine();
+        machine.write("proc/version", format!("Linux version {release} x"));
+        assert_eq!(diagnose(&machine), (0, String::new()), "{release}");
+        machine.write("proc/kallsyms", RUST_SYMBOL);
+        assert_eq!(diagnose(&machine), (1, unpatched.into()), "{release}");
+    }
+}
+
+#[test]
+fn a_built_in_rmenu_needs_nothing_that_loading_does() {
+    let machine = fit_machine();
+    machine.write("proc/kallsyms", RUST_SYMBOL);
+    machine.write("proc/sys/kernel/modules_disabled", "1");
+    machine.write("sys/module/module/parameters/sig_enforce", "Y");
+    machine.write(format!("{CPU}/cpuidle/available_governors"), "menu rmenu");
+    assert_eq!(diagnose(&machine), (0, String::new()));
+    assert_has(&text(&machine.run("doctor").stdout), "rmenu is built in.");
 }

@@ -201,6 +201,16 @@ fn tune_sets_values_and_prints_the_line_that_keeps_them() {
 }
 
 #[test]
+fn tune_prints_kernel_arguments_for_a_built_in_rmenu() {
+    let machine = with_tunables();
+    std::fs::remove_dir_all(machine.path("sys/module/rmenu")).unwrap();
+    assert_has(
+        &machine.text("tune io_boost=1 latency_weight=7"),
+        "command line: rmenu.latency_weight=7 rmenu.io_boost=1",
+    );
+}
+
+#[test]
 fn tune_changes_nothing_if_anything_is_wrong() {
     let machine = with_tunables();
     assert_has(

@@ -6,13 +6,17 @@ use serde::Serialize;
 
 use crate::machine::journal::Record;
 use crate::machine::kernel::{self, Config};
+use crate::machine::presence::Presence;
 use crate::machine::{sysfs, sysroot};
 
-/// The kernel series that the patches fit.
-const SERIES: &str = "7.3";
+/// The oldest kernel that the patches are known to fit. One that has them is fit at any version.
+const OLDEST: [u32; 2] = [7, 2];
 
 /// Only a patched kernel has this function.
 const PATCHED_SYMBOL: &str = "cpuidle_unregister_governor";
+
+/// A kernel that was patched for rmenu 0.1.0 lacks this one.
+const RESCUE_SYMBOL: &str = "tick_nohz_limit_sleep_length";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -52,7 +56,7 @@ pub struct Machine {
     release: Option<String>,
     config: Option<Config>,
     symbols: Option<String>,
-    pub is_loaded: bool,
+    presence: Presence,
 }
 
 impl Machine {
@@ -61,8 +65,17 @@ impl Machine {
             release: kernel::release(),
             config: Config::read(),
             symbols: kernel::file("/proc/kallsyms").filter(|text| !text.is_empty()),
-            is_loaded: sysroot::path("/sys/module/rmenu").exists(),
+            presence: Presence::read(),
         }
+    }
+
+    /// As a module, or built in.
+    pub fn is_loaded(&self) -> bool {
+        self.presence != Presence::Absent
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.presence == Presence::BuiltIn
     }
 
     /// Every check, by name.
@@ -98,7 +111,8 @@ impl Machine {
     /// The finding for something that only another kernel can give.
     fn built_with(&self, what: &str, evidence: Option<bool>) -> Finding {
         match evidence {
-            _ if self.is_loaded => ok(format!("has {what}, since rmenu is loaded")),
+            _ if self.is_built_in() => ok(format!("has {what}, since rmenu is built in")),
+            _ if self.is_loaded() => ok(format!("has {what}, since rmenu is loaded")),
             Some(true) => ok(format!("has {what}")),
             Some(false) => problem(Status::Fail, format!("lacks {what}"), self.rebuild()),
             None => problem(
@@ -112,7 +126,8 @@ impl Machine {
     fn rebuild(&self) -> String {
         let arch = match std::env::consts::ARCH {
             "powerpc64" => "ppc64le",
-            arch => arch,
+            "x86_64" => "x86_64",
+            _ => return "Patch and build a kernel, as Documentation/installing.rst says.".into(),
         };
         let release = self.release.as_deref().unwrap_or("$(uname -r)");
         format!(
@@ -125,19 +140,31 @@ impl Machine {
         let Some(release) = &self.release else {
             return problem(Status::Unknown, "cannot read /proc/version", "Mount /proc.");
         };
-        let rest = release.strip_prefix(SERIES);
-        if self.is_loaded
-            || rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
-        {
+        let numbers = release.split(|c: char| !c.is_ascii_digit());
+        let is_old = numbers.map_while(|n| n.parse::<u32>().ok()).lt(OLDEST);
+        if !is_old || self.is_loaded() || self.is_patched() == Some(true) {
             return ok(format!("Linux {release}"));
         }
-        let found = format!("Linux {release}, but rmenu is for the {SERIES} series");
+        let [major, minor] = OLDEST;
+        let found = format!("Linux {release}, and the patches are for {major}.{minor} or later");
         problem(Status::Fail, found, self.rebuild())
     }
 
+    fn is_patched(&self) -> Option<bool> {
+        self.has_symbol(|name| name == PATCHED_SYMBOL)
+    }
+
     fn patches(&self) -> Finding {
-        let evidence = self.has_symbol(|name| name == PATCHED_SYMBOL);
-        self.built_with("rmenu's cpuidle patches", evidence)
+        let has_rescue = self.has_symbol(|name| name == RESCUE_SYMBOL) == Some(true);
+        if !self.is_loaded() && self.has_option("CPU_IDLE_GOV_RMENU") == Some(true) {
+            let advice = "See `dmesg | grep rmenu`, and mend the kernel argument that it names.";
+            problem(Status::Fail, "rmenu is built in, but did not start", advice)
+        } else if !self.is_loaded() && self.is_patched() == Some(true) && !has_rescue {
+            let found = "has only the older patches, which a newer rmenu.ko will not load on";
+            problem(Status::Warn, found, self.rebuild())
+        } else {
+            self.built_with("rmenu's cpuidle patches", self.is_patched())
+        }
     }
 
     fn rust(&self) -> Finding {
@@ -147,6 +174,9 @@ impl Machine {
     }
 
     fn modules(&self) -> Finding {
+        if self.is_built_in() {
+            return ok("not needed, since rmenu is built in");
+        }
         if kernel::file("/proc/sys/kernel/modules_disabled").as_deref() == Some("1") {
             let advice = "Reboot, and load rmenu before kernel.modules_disabled is set.";
             return problem(
@@ -168,7 +198,7 @@ impl Machine {
 
     /// How much it matters that no further module can be loaded.
     fn bar_to_loading(&self) -> Status {
-        if self.is_loaded {
+        if self.is_loaded() {
             Status::Warn
         } else {
             Status::Fail
@@ -176,7 +206,9 @@ impl Machine {
     }
 
     fn signatures(&self) -> Finding {
-        let found = if is_locked_down() {
+        let found = if self.is_built_in() {
+            return ok("not needed, since rmenu is built in");
+        } else if is_locked_down() {
             "lockdown, as under Secure Boot, admits signed modules only"
         } else if kernel::file("/sys/module/module/parameters/sig_enforce").as_deref() == Some("Y")
         {
@@ -187,7 +219,7 @@ impl Machine {
         let installed = (self.release.as_ref())
             .and_then(|release| kernel::file(&format!("/lib/modules/{release}/modules.dep")));
         let status = match installed {
-            _ if self.is_loaded => return ok(format!("{found}, and has admitted rmenu")),
+            _ if self.is_loaded() => return ok(format!("{found}, and has admitted rmenu")),
             // It may well be signed: `make kernel-package` sees to that.
             Some(modules) if modules.contains("/rmenu.ko") => Status::Unknown,
             _ => Status::Fail,
@@ -257,7 +289,7 @@ fn debugfs() -> Finding {
     } else if !mounts.contains(" /sys/kernel/debug debugfs ") {
         "Run `mount -t debugfs none /sys/kernel/debug`; it needs CONFIG_DEBUG_FS."
     } else if is_locked_down() {
-        "Lockdown restricts debugfs: give rmenu's settings as module parameters."
+        "Lockdown restricts debugfs: give rmenu's settings as module parameters or kernel arguments."
     } else {
         return ok("mounted");
     };
