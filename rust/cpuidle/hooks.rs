@@ -100,7 +100,8 @@ unsafe fn with_local<T: Governor, R>(
     let registered = unsafe { T::ANCHOR.get() }?;
     let slot = registered.slot(cpu)?;
     // SAFETY: Only these two hooks touch `local`, on the slot's own CPU. The idle loop calls them
-    // one after the other with preemption off, and no interrupt handler calls them.
+    // one after the other with preemption off, no interrupt handler calls them, and a governor
+    // must not sleep in them.
     let local = unsafe { &mut *slot.local.get() };
     Some(hook(
         &registered.governor,

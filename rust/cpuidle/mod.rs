@@ -15,7 +15,6 @@ mod idle;
 mod registration;
 mod states;
 mod storage;
-mod unregistration;
 
 pub(crate) use idle::{
     Choice,

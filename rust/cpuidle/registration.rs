@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Adding a governor to the core.
+//! The lifetime of a governor.
 
 use super::{
     hooks,
@@ -23,7 +23,7 @@ use kernel::{
 ///
 /// The pointer is a leaked [`KBox`], its `raw` is registered with the core, and
 /// `T::ANCHOR` holds it.
-pub(crate) struct Registration<T: Governor>(pub(super) NonNull<Registered<T>>);
+pub(crate) struct Registration<T: Governor>(NonNull<Registered<T>>);
 
 // SAFETY: The core does not tie a governor to the thread that registered it, and all that the box
 // owns besides is an `Arc<T>` and the `T::PerCpu` values, which are `Send`.
@@ -56,5 +56,18 @@ impl<T: Governor> Registration<T> {
         }
         // INVARIANT: Leaked, anchored and registered above.
         Ok(Self(registered))
+    }
+}
+
+impl<T: Governor> Drop for Registration<T> {
+    fn drop(&mut self) {
+        let ours = self.0.as_ptr();
+        // SAFETY: By the invariant `ours` is live and its `raw` is registered.
+        unsafe { bindings::cpuidle_unregister_governor((*ours).raw.get()) };
+        // SAFETY: Unregistering has waited for the hooks that were running, and no more will be
+        // called.
+        unsafe { T::ANCHOR.clear() };
+        // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it any more.
+        drop(unsafe { KBox::from_raw(ours) });
     }
 }

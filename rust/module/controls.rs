@@ -85,8 +85,8 @@ impl Controls {
         Ok(())
     }
 
-    /// Warns, once for each, of overrides for states that `cpu` lacks. They are not refused: another
-    /// CPU, or a later driver, may have the state.
+    /// Warns, once for each, of overrides for states that `cpu` lacks. They are not refused:
+    /// another CPU, or a later driver, may have the state.
     pub(crate) fn check_overrides(&self, cpu: usize, state_count: usize) {
         for (param, warned) in Param::all().zip(&self.warned) {
             let (Param::LatencyUs(state) | Param::ResidencyUs(state)) = param else {

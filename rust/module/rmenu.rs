@@ -102,7 +102,8 @@ impl kernel::Module for RmenuModule {
         }
         let rmenu = Arc::new(Rmenu::new(&Settings::from_params(parameter))?, GFP_KERNEL)?;
         let registration = cpuidle::Registration::new(rmenu.clone()).inspect_err(|&error| {
-            if error == ENODEV {
+            // Built in, nobody has asked for rmenu yet, and Xen turns cpuidle off by itself.
+            if cfg!(MODULE) && error == ENODEV {
                 pr_err!("cpuidle is off: boot without cpuidle.off=1\n");
             }
         })?;

@@ -16,7 +16,7 @@ pub(crate) struct Select {
 extern "C" {
     #[cfg(CONFIG_TRACEPOINTS)]
     #[allow(improper_ctypes)] // Only its address is taken.
-    static __tracepoint_rmenu_select: kernel::bindings::tracepoint;
+    static mut __tracepoint_rmenu_select: kernel::bindings::tracepoint;
 
     fn rmenu_trace_select(predicted_ns: u64, timer_ns: i64, state: u8, stop_tick: bool, reason: u8);
 }

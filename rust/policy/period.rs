@@ -104,8 +104,8 @@ impl Period {
         self.wakeup.cause == Cause::Tick && asked && self.sleep.timer_ns <= self.sleep.next_event_ns
     }
 
-    /// Corrects the sleep length after a poll time-out, given the one `before` it. The kernel counts
-    /// from the idle entry or the last interrupt, and so leaves out the time polled.
+    /// Corrects the sleep length after a poll time-out, given the one `before` it. The kernel
+    /// counts from the idle entry or the last interrupt, and so leaves out the time polled.
     pub(super) fn age(&mut self, before: SleepLength, gap_ns: u64) {
         let since_ns = self.wakeup.residency_ns.saturating_add(gap_ns);
         let aged = |before_ns: u64, told_ns: u64| match before_ns.checked_sub(since_ns) {

@@ -164,7 +164,7 @@ impl States {
         (self.allowed).narrow(self.matching(|state| state.target_residency_ns <= timer_ns))
     }
 
-    /// Where menu's old rule would go in place of `state`, if that polls: it trusts the timer alone.
+    /// Where menu's old rule would go in place of `state`, if that polls. It trusts the timer.
     pub(super) fn biased_from(&self, state: usize, timer_ns: u64) -> Option<usize> {
         let next = self.allowed.without(state).next()?;
         (self.get(state).polling && self.get(next).target_residency_ns <= timer_ns).then_some(next)

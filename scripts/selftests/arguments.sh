@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # A built-in rmenu follows the kernel's command line.
-# guest: --append cpuidle.governor=rmenu --append rmenu.io_boost=1 --append rmenu.latency_weight=9 --append rmenu.latency_weight=450
+# guest: --append cpuidle.governor=rmenu --append rmenu.io_boost=1
+# guest: --append rmenu.latency_weight=9 --append rmenu.latency_weight=450
 # rmenu: built-in
 # shellcheck disable=SC2317 # check calls the functions
 

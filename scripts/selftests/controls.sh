@@ -14,7 +14,7 @@ tuned() {
 	with "$file" "$@"
 }
 
-# The weight only matters when the idle duration is uncertain, so these sleeps straddle the residency.
+# The weight only matters when the duration is uncertain, so these sleeps straddle the residency.
 unsure() {
 	wakeups --interval $((DEEP_RESIDENCY_US * 2)) --distribution exponential --count 600
 }
@@ -22,7 +22,8 @@ unsure() {
 # weighs FILE COMPARISON: how a heavy weight there moves the too-deep entries from a light one's.
 weighs() {
 	tuned latency_weight 0 unsure && light=$(figure above) && holds "$light >= 30" &&
-		tuned latency_weight 0 tuned "$1" 10000 unsure && holds "$(figure above) $2 * $light"
+		tuned latency_weight 0 tuned "$1" 10000 unsure &&
+		holds "$(figure above) $2 * $light"
 }
 
 boosts() {
@@ -52,7 +53,8 @@ overridden_below() {
 # The deep state is right for these sleeps. The first run is for the price to settle.
 pays() {
 	wakeups "$long" --count 500 && echo 1 >"$RMENU/reset" &&
-		rmenuctl stat --cpu 1 --json -- rmenuctl wakeup --waker 0 --wakee 1 "$long" --count 2000 \
+		rmenuctl stat --cpu 1 --json -- \
+			rmenuctl wakeup --waker 0 --wakee 1 "$long" --count 2000 \
 			>"$TMP/stat" 2>/dev/null && holds "$(total cpus latency_ppm 1) $1" &&
 		holds "$(sed -n 's/.*"latency_ppm":\([0-9.]*\).*/\1/p' "$TMP/stat") $1"
 }
@@ -77,16 +79,19 @@ share=$((1000000 / multiple))
 budget=$((share / 10))
 check "with no latency_budget_ppm, the share of exit latency is the deep state's" \
 	tuned latency_budget_ppm 0 pays ">= 0.8 * $share"
-check "a budget of a tenth of that holds the share" tuned latency_budget_ppm "$budget" pays "<= 1.25 * $budget"
+check "a budget of a tenth of that holds the share" \
+	tuned latency_budget_ppm "$budget" pays "<= 1.25 * $budget"
 
 check "latency_multiplier rules out a state that is slow beside the sleeps" \
 	tuned latency_multiplier $((multiple * 2)) seldom_deep "$long" --mode timer
-check "a smaller one allows it" tuned latency_multiplier $((multiple / 2)) goes_deep "$long" --mode timer
+check "a smaller one allows it" \
+	tuned latency_multiplier $((multiple / 2)) goes_deep "$long" --mode timer
 
 check "without io_boost, early wake-ups go deep and count no boost" boost_is_off
 check "io_boost holds the CPU shallower, and counts it" boost_holds_up
 check "io_boost ignores timers" tuned io_boost 1 goes_deep "$long" --mode timer
-check "io_boost lets go after 3 ms" tuned io_boost 1 goes_deep --interval $((LONG_US + 4000)) --warmup 0
+check "io_boost lets go after 3 ms" \
+	tuned io_boost 1 goes_deep --interval $((LONG_US + 4000)) --warmup 0
 
 check "short sleeps stay out of the deep state" seldom_deep "$short"
 check "a shorter residency lets them in, and above follows the driver's" \
@@ -100,8 +105,11 @@ check "and of under 13 times it" tuned "$latency" $((LONG_US / 13)) goes_deep "$
 check "a limit is held against the driver's latency, if that is larger" \
 	tuned "$latency" 1 with_latency_limit $((DEEP_LATENCY_US - 1)) never_deep "$long"
 check "a limit is held against the override, if that is larger" \
-	tuned "$latency" $((DEEP_LATENCY_US + 1)) with_latency_limit "$DEEP_LATENCY_US" never_deep "$long"
+	tuned "$latency" $((DEEP_LATENCY_US + 1)) \
+	with_latency_limit "$DEEP_LATENCY_US" never_deep "$long"
 check "and one that meets both allows the state" tuned "$latency" $((DEEP_LATENCY_US + 1)) \
-	tuned "$residency" "$DEEP_RESIDENCY_US" with_latency_limit $((DEEP_LATENCY_US + 1)) goes_deep "$long"
-check "an override given at loading acts too" at_load "$residency=$((SHORT_US / 4))" goes_deep "$short"
+	tuned "$residency" "$DEEP_RESIDENCY_US" \
+	with_latency_limit $((DEEP_LATENCY_US + 1)) goes_deep "$long"
+check "an override given at loading acts too" \
+	at_load "$residency=$((SHORT_US / 4))" goes_deep "$short"
 finish

@@ -30,7 +30,8 @@ snapshot() {
 				out = ""
 				while ((getline <stats) > 0)
 					for (i = 3; i <= 5 && $1 == cpu; i++)
-						out = out $2 " " names[i] " " sysfs($2, names[i]) " " $i "\n"
+						out = out $2 " " names[i] " " \
+							sysfs($2, names[i]) " " $i "\n"
 				close(stats)
 			} while (usage() != before)
 			printf "%s", out
@@ -72,7 +73,8 @@ has_a_row_for_each_state() {
 	head -n 1 "$RMENU/stats" |
 		grep '^cpu state usage above below latency_limited poll_timeout tick bias_fixed' &&
 		is "$(awk 'NR > 1 { print $1, $2 }' "$RMENU/stats" | sort)" \
-			"$(printf '%s\n' "$CPU"/cpu*/cpuidle/state? | sed 's|.*/cpu\(.*\)/cpuidle/state|\1 |' | sort)"
+			"$(printf '%s\n' "$CPU"/cpu*/cpuidle/state? |
+				sed 's|.*/cpu\(.*\)/cpuidle/state|\1 |' | sort)"
 }
 
 # With another governor in charge, nothing counts between the reset and the reading.
@@ -86,8 +88,10 @@ is_blank() {
 }
 
 counts_resets() {
-	use_rmenu && varied && earlier=$(total cpus resets 1) && { is_built_in || is "$earlier" 0; } &&
-		all=$(total cpus resets) && afresh afresh varied && is "$(total cpus resets 1)" $((earlier + 2)) &&
+	use_rmenu && varied && earlier=$(total cpus resets 1) &&
+		{ is_built_in || is "$earlier" 0; } &&
+		all=$(total cpus resets) && afresh afresh varied &&
+		is "$(total cpus resets 1)" $((earlier + 2)) &&
 		is "$(total cpus resets)" $((all + 2 * $(grep -c '^[0-9]' "$RMENU/cpus"))) &&
 		with "$RMENU/state${DEEP}_residency_us" "$LONG_US" varied &&
 		holds "$(total cpus resets 1) > $earlier + 2"
@@ -95,7 +99,8 @@ counts_resets() {
 
 counts_forced_misses() {
 	afresh too_shallow && holds "$(total stats latency_limited 1 0) >= 0.9 * $(figure below)" &&
-		holds "$(figure below) >= 20" && afresh varied && is "$(total stats latency_limited 1)" 0
+		holds "$(figure below) >= 20" && afresh varied &&
+		is "$(total stats latency_limited 1)" 0
 }
 
 counts_poll_timeouts() {
@@ -124,7 +129,8 @@ bias_fixed_follows_the_parameter() {
 counts_periods() {
 	afresh wakeups --interval "$LONG_US" --warmup 0 && periods=$(total cpus periods 1) &&
 		holds "$WAKEUPS <= $periods && $periods <= $(total stats usage 1)" &&
-		holds "$(total cpus timer_queries 1) >= $WAKEUPS" && holds "$(total cpus tick_stops 1) > 0"
+		holds "$(total cpus timer_queries 1) >= $WAKEUPS" &&
+		holds "$(total cpus tick_stops 1) > 0"
 }
 
 # foresees INTERVAL COMPARISON: sleeps are predicted and seen on that side of the residency.
@@ -136,7 +142,8 @@ foresees() {
 }
 
 histogram_adds_up() {
-	with "$GOVERNOR" menu sh -c "cat '$RMENU/histogram' >'$TMP/histogram'; cat '$RMENU/cpus' >'$TMP/cpus'" &&
+	with "$GOVERNOR" menu \
+		sh -c "cat '$RMENU/histogram' >'$TMP/histogram'; cat '$RMENU/cpus' >'$TMP/cpus'" &&
 		holds "$(RMENU=$TMP total histogram count 1) == $(RMENU=$TMP total cpus periods 1)"
 }
 
@@ -152,8 +159,10 @@ predicts() {
 
 prediction_is() {
 	[ "$(total cpus periods 1)" -ge "$WAKEUPS" ] &&
-		taskset -c 0 awk "\$1 == 1 { all += \$3; if (\$2 $1 $DEEP_RESIDENCY_US * 1000) side += \$3 }
-			END { print side + 0, \"of\", all; exit !(side >= 900 && all >= 990 && all <= 1010) }" \
+		taskset -c 0 awk "\$1 == 1 { all += \$3 }
+			\$1 == 1 && \$2 $1 $DEEP_RESIDENCY_US * 1000 { side += \$3 }
+			END { print side + 0, \"of\", all }
+			END { exit !(side >= 900 && all >= 990 && all <= 1010) }" \
 			"$RMENU/predictor" >"$TMP/prediction"
 }
 

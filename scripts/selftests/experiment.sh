@@ -47,7 +47,8 @@ ktap_set_plan 8
 use_rmenu
 check "by pipe at 50 us, over 90% above with the bias" above_is "> 90" rmenu:polling_bias=1 pipe
 check "by pipe at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu pipe
-check "by timer at 50 us, at most 0.2% above with the bias" above_is "<= 0.2" rmenu:polling_bias=1 timer
+check "by timer at 50 us, at most 0.2% above with the bias" \
+	above_is "<= 0.2" rmenu:polling_bias=1 timer
 check "by timer at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu timer
 check "by pipe at 301 us, at most 1% misses" misses_little pipe
 check "by timer at 301 us, at most 1% misses" misses_little timer

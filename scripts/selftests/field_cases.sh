@@ -53,6 +53,8 @@ needs_rmenuctl
 ktap_set_plan 3
 use_rmenu
 check "case 22: an idle machine sleeps in power9's deepest state" idles_deepest power9
-check "case 25: with the tick held by RCU, no more misses than menu on spr" churns_as_well_as_menu spr
-check "case 25: with the tick held by RCU, no more misses than menu on amd" churns_as_well_as_menu amd
+check "case 25: with the tick held by RCU, no more misses than menu on spr" \
+	churns_as_well_as_menu spr
+check "case 25: with the tick held by RCU, no more misses than menu on amd" \
+	churns_as_well_as_menu amd
 finish

@@ -81,7 +81,8 @@ retune() {
 }
 
 needs_rmenuctl() {
-	command -v rmenuctl >/dev/null || skip_all "needs rmenuctl, which comes with rmenu's own repository"
+	command -v rmenuctl >/dev/null ||
+		skip_all "needs rmenuctl, which comes with rmenu's own repository"
 }
 
 has_driver() {
@@ -127,7 +128,8 @@ prepare() {
 	[ -e $GOVERNOR ] || skip_all "cpuidle is off"
 	[ -d $CPU/cpu1 ] || skip_all "needs two CPUs"
 	! is_loaded rmenu || skip_all "rmenu is in use; unload it first"
-	[ "${1:-}" != testdrv ] || ! has_driver || skip_all "needs the test driver; boot x86 with idle=halt"
+	[ "${1:-}" != testdrv ] || ! has_driver ||
+		skip_all "needs the test driver; boot x86 with idle=halt"
 
 	if is_built_in; then
 		[ -d $RMENU ] || skip_all "needs debugfs"
@@ -225,15 +227,15 @@ is_listed() {
 	grep -qsw "$1" $CPU/cpuidle/available_governors
 }
 
-# loads_without_taking_over MODULE NAME: the governor stays $default.
+# loads_without_taking_over MODULE [NAME]: the governor stays $default.
 # shellcheck disable=SC2154 # the test sets it
 loads_without_taking_over() {
-	load "$1" && is_listed "$2" && is "$(cat "$GOVERNOR")" "$default"
+	load "$1" && is_listed "${2:-$1}" && is "$(cat "$GOVERNOR")" "$default"
 }
 
-# falls_back MODULE NAME: unloading it while selected brings back $default.
+# falls_back MODULE [NAME]: unloading it while selected brings back $default.
 falls_back() {
-	use_governor "$2" && rmmod "$1" && fails is_listed "$2" &&
+	use_governor "${2:-$1}" && rmmod "$1" && fails is_listed "${2:-$1}" &&
 		is "$(cat "$GOVERNOR")" "$default" && eventually idles
 }
 
@@ -257,7 +259,8 @@ has_slept() {
 
 # sleeps_deeply CPU: it enters a state beyond the first. By sysfs, so under any governor.
 sleeps_deeply() {
-	before=$(deep_entries "$1") && taskset -c "$1" sleep 0.05 && [ "$(deep_entries "$1")" -gt "$before" ]
+	before=$(deep_entries "$1") && taskset -c "$1" sleep 0.05 &&
+		[ "$(deep_entries "$1")" -gt "$before" ]
 }
 
 deep_entries() {
@@ -285,7 +288,8 @@ begin_measuring() {
 		skip_all "needs a polling state"
 	DEEP_LATENCY_US=$(cat "$STATES/state$DEEP/latency")
 	DEEP_RESIDENCY_US=$(cat "$STATES/state$DEEP/residency")
-	[ "$DEEP_RESIDENCY_US" -ge 50 ] || skip_all "needs a state with a residency of 50 us or more"
+	[ "$DEEP_RESIDENCY_US" -ge 50 ] ||
+		skip_all "needs a state with a residency of 50 us or more"
 	SHORT_US=$((DEEP_RESIDENCY_US / 2)) LONG_US=$((DEEP_RESIDENCY_US * 4))
 	ktap_set_plan "$1"
 	use_rmenu

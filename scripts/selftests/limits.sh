@@ -32,7 +32,8 @@ long="--interval=$LONG_US"
 check "with no limit, long sleeps go deep" goes_deep "$long"
 check "a limit just under a state's latency rules it out" \
 	with_latency_limit $((DEEP_LATENCY_US - 1)) never_deep "$long"
-check "a limit equal to its latency allows it" with_latency_limit "$DEEP_LATENCY_US" goes_deep "$long"
+check "a limit equal to its latency allows it" \
+	with_latency_limit "$DEEP_LATENCY_US" goes_deep "$long"
 check "a limit of 0 leaves only polling" with_latency_limit 0 only_polls
 check "the state is used again once the limit is lifted" goes_deep "$long"
 check "a disabled state is never entered" without "$DEEP" -- never_deep "$long"

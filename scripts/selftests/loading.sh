@@ -42,8 +42,10 @@ tables_suit_lockdown() {
 
 takes_parameters() {
 	load rmenu polling_bias=1 latency_weight=10000 latency_multiplier=1000 io_boost=1 \
-		state0_latency_us=100000 state9_residency_us=1000000 latency_budget_ppm=1000000 || return
-	values=$(cd "$RMENU" && cat polling_bias latency_weight cpu1/latency_weight latency_multiplier \
+		state0_latency_us=100000 state9_residency_us=1000000 \
+		latency_budget_ppm=1000000 || return
+	values=$(cd "$RMENU" && cat polling_bias latency_weight cpu1/latency_weight \
+		latency_multiplier \
 		io_boost state0_latency_us state9_residency_us latency_budget_ppm | xargs)
 	rmmod rmenu && is "$values" "1 10000 10000 1000 1 100000 1000000 1000000"
 }
@@ -66,7 +68,8 @@ warns_of_missing_states() {
 	echo "$mark" >/dev/kmsg && use_rmenu state9_latency_us=5 state1_latency_us=5 || return
 	echo 7 >"$RMENU/state9_residency_us" && echo 8 >"$RMENU/state9_residency_us" &&
 		value=$(cat "$RMENU/state9_residency_us") && rmmod rmenu && is "$value" 8 &&
-		is "$(warnings state9_latency_us) $(warnings state9_residency_us) $(warnings state1_latency_us)" "1 1 0"
+		is "$(warnings state9_latency_us) $(warnings state9_residency_us)" "1 1" &&
+		is "$(warnings state1_latency_us)" 0
 }
 
 # BusyBox and kmod word EINVAL differently.
@@ -84,11 +87,11 @@ ktap_set_plan 14
 use_rmenu && unload rmenu
 default=$(cat "$GOVERNOR")
 
-check "loading lists rmenu, and it does not take over" loads_without_taking_over rmenu rmenu
+check "loading lists rmenu, and it does not take over" loads_without_taking_over rmenu
 check "the optional controls start off" has_defaults
 check "once selected, it governs the CPUs" is_selected
 check "once deselected, it is not called" rests_when_deselected
-check "unloading while selected falls back" falls_back rmenu rmenu
+check "unloading while selected falls back" falls_back rmenu
 check "unloading removes its files and its name" leaves_nothing
 check "unloading while not selected keeps the user's governor" keeps_another_choice
 use_governor "$default"
@@ -98,8 +101,10 @@ check "parameters reach debugfs, up to their limits" takes_parameters
 check "of a parameter given twice, the last value counts" takes_the_last_value
 check "an override for a missing state is taken, with one warning" warns_of_missing_states
 check "a parameter out of range gives EINVAL" refuses_parameters polling_bias=2 io_boost=2 \
-	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 state9_residency_us=1000001 \
+	latency_weight=10001 latency_multiplier=1001 state1_latency_us=100001 \
+	state9_residency_us=1000001 \
 	latency_budget_ppm=1000001
-check "a parameter that is no number gives EINVAL" refuses_parameters latency_weight=much io_boost=-1 \
+check "a parameter that is no number gives EINVAL" \
+	refuses_parameters latency_weight=much io_boost=-1 \
 	io_boost io_boost=
 finish

@@ -19,7 +19,8 @@ offers() {
 	found=$(for state in "$CPU"/cpu1/cpuidle/state?; do
 		echo "$(cat "$state/latency")/$(cat "$state/residency")"
 	done | xargs)
-	is "$found" "$*" && is "$(grep -c '^1 ' "$RMENU/stats")" $# && eventually reaches $(($# - 1))
+	is "$found" "$*" && is "$(grep -c '^1 ' "$RMENU/stats")" $# &&
+		eventually reaches $(($# - 1))
 }
 
 reaches() {
@@ -36,7 +37,8 @@ rejects() {
 
 refuses_bad_parameters() {
 	refused "invalid \(argument\|parameter\)" use_table z80 &&
-		refused "invalid \(argument\|parameter\)" use_table power10 real_latency_us=0,10001 &&
+		refused "invalid \(argument\|parameter\)" \
+			use_table power10 real_latency_us=0,10001 &&
 		fails has_driver
 }
 

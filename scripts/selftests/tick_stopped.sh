@@ -8,7 +8,7 @@
 # shellcheck source=scripts/selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-# play COUNT LENGTH: wakes CPU 1 by pipe. LENGTH is in us, an awk expression of the sleep's number i.
+# play COUNT LENGTH: wakes CPU 1 by pipe. LENGTH is in us, as awk in the sleep's number i.
 play() {
 	awk "BEGIN {
 		print \"cpu,start_ns,idle_ns,next_timer_ns,wakes_task\"
@@ -23,12 +23,14 @@ play() {
 # rk3399 does not poll, so no time-out ends its shallowest state. Of 500 sleeps, 5 take 100 ms.
 is_rescued() {
 	use_table rk3399 && play 600 'i % 100 ? 300 : 100000' &&
-		holds "$(entries 0) >= 0.9 * 500" && holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
+		holds "$(entries 0) >= 0.9 * 500" &&
+		holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
 }
 
 neither_polls_nor_sleeps_deeply() {
 	use_table spr && play 1100 '200 + 500 * rand()' &&
-		holds "$(state_figure 0 time_us) < 0.1 * $(figure time_us)" && holds "$(entries 3) < 0.01 * $(figure usage)"
+		holds "$(state_figure 0 time_us) < 0.1 * $(figure time_us)" &&
+		holds "$(entries 3) < 0.01 * $(figure usage)"
 }
 
 prepare testdrv
@@ -37,5 +39,6 @@ grep -qsx 1 "$CPU/nohz_full" || skip_all "needs nohz_full=1"
 ktap_set_plan 2
 use_rmenu
 check "short sleeps stay shallow, and a long one among them is rescued" is_rescued
-check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" neither_polls_nor_sleeps_deeply
+check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
+	neither_polls_nor_sleeps_deeply
 finish

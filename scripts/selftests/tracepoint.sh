@@ -21,9 +21,9 @@ events() {
 }
 
 has_every_field() {
+	fields='predicted_ns=[0-9]* timer_ns=-\?[0-9]* state=[0-9] stop_tick=[01] reason=[a-z_]*'
 	traced wakeups --interval "$LONG_US" --mode timer --warmup 0 &&
-		is "$(events ': predicted_ns=[0-9]* timer_ns=-\?[0-9]* state=[0-9] stop_tick=[01] reason=[a-z_]*$')" \
-			"$(events .)"
+		is "$(events ": $fields\$")" "$(events .)"
 }
 
 tells_of_each_entry() {
@@ -34,7 +34,9 @@ tells_of_each_entry() {
 knows_the_timer() {
 	holds "$(awk -F '[ =]+' -v long="${LONG_US}000" '
 		{ predicted = $(NF - 8); timer = $(NF - 6) }
-		timer > long / 2 && timer <= long && predicted > long / 4 && predicted <= timer { n++ }
+		timer > long / 2 && timer <= long && predicted > long / 4 && predicted <= timer {
+			n++
+		}
 		END { print n + 0 }' "$TMP/trace") >= 0.8 * $WAKEUPS"
 }
 
@@ -46,7 +48,8 @@ blames() {
 }
 
 is_silent_when_off() {
-	: >"$INSTANCE/trace" && wakeups --interval "$LONG_US" && fails grep -q rmenu_select "$INSTANCE/trace"
+	: >"$INSTANCE/trace" && wakeups --interval "$LONG_US" &&
+		fails grep -q rmenu_select "$INSTANCE/trace"
 }
 
 goes_with_the_module() {
@@ -63,7 +66,8 @@ check "each entry to a state has its event" tells_of_each_entry
 check "the timer and the prediction are those of the sleep" knows_the_timer
 check "the reason names a near timer" blames timer \
 	wakeups --interval "$DEEP_RESIDENCY_US" --distribution log-uniform --mode timer --warmup 200
-check "the reason names io_boost" blames io_boost with "$RMENU/io_boost" 1 wakeups --interval "$LONG_US"
+check "the reason names io_boost" \
+	blames io_boost with "$RMENU/io_boost" 1 wakeups --interval "$LONG_US"
 check "the reason names a latency limit" blames latency_limit \
 	with_latency_limit $((DEEP_LATENCY_US - 1)) wakeups --interval "$LONG_US"
 check "it is silent while off" is_silent_when_off

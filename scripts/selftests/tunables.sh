@@ -22,13 +22,15 @@ refuses() {
 
 weighs_cpus() {
 	echo 5 >"$RMENU/latency_weight" && echo 9 >"$RMENU/cpu1/latency_weight" &&
-		is "$(weights)" "5 5 9" && echo 7 >"$RMENU/latency_weight" && is "$(weights)" "7 7 7"
+		is "$(weights)" "5 5 9" && echo 7 >"$RMENU/latency_weight" &&
+		is "$(weights)" "7 7 7"
 }
 
 begin 9
 use_rmenu
 for range in polling_bias=1 latency_weight=10000 cpu1/latency_weight=10000 latency_multiplier=1000 \
-	latency_budget_ppm=1000000 io_boost=1 state1_latency_us=100000 state1_residency_us=1000000; do
+	latency_budget_ppm=1000000 io_boost=1 state1_latency_us=100000 \
+	state1_residency_us=1000000; do
 	check "${range%=*} takes ${range#*=}; more, or rubbish, gets EINVAL and changes nothing" \
 		has_range "${range%=*}" "${range#*=}"
 done

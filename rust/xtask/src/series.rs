@@ -37,14 +37,15 @@ const BUILT_IN: [Step; 8] = [
     Step(&["series/selftests"], sources::selftests),
 ];
 
-/// The project's files are those of a module. This patch, in reverse, gives their built-in form.
-const MODULAR_PATCH: &str = "series/modular";
+/// The project's files are those of a module. These patches, in reverse, give their built-in form.
+const MODULE_FORM: [&str; 2] = ["series/unregistering", "series/modular"];
 
-const MODULAR: [Step; 4] = [
+const MODULAR: [Step; 5] = [
     Step(&["0002"], none),
+    Step(&[MODULE_FORM[0]], sources::unregistering),
     Step(&["0003", "0009"], none),
     Step(&["0006"], none),
-    Step(&[MODULAR_PATCH], sources::modular),
+    Step(&[MODULE_FORM[1]], none),
 ];
 
 /// The patch in `scripts/patches/` whose name starts so.
@@ -110,7 +111,7 @@ impl Repository {
     }
 
     fn commit(&self, step: &Step) -> Result<()> {
-        let (sh, files, modular) = (&self.sh, step.1()?, patch(MODULAR_PATCH)?);
+        let (sh, files) = (&self.sh, step.1()?);
         let patches = patches(std::slice::from_ref(step))?;
         let (first, others) = patches.split_first().context("a step has no patch")?;
         cmd!(sh, "git am --quiet {first}").read()?;
@@ -127,10 +128,13 @@ impl Repository {
                 sh.write_file(name, formatted + "\n")?;
             }
         }
-        if !files.is_empty() && *first != modular {
-            let only = files.keys().map(|name| format!("--include={name}"));
-            (cmd!(sh, "git apply --reverse {only...} {modular}").read())
-                .with_context(|| format!("{} no longer fits", modular.display()))?;
+        if !files.is_empty() && !MODULE_FORM.contains(&step.0[0]) {
+            for name in MODULE_FORM {
+                let patch = patch(name)?;
+                let only = files.keys().map(|name| format!("--include={name}"));
+                (cmd!(sh, "git apply --reverse {only...} {patch}").read())
+                    .with_context(|| format!("{} no longer fits", patch.display()))?;
+            }
         }
         self.git(&["add", "--all"])?;
         self.git(&["commit", "--quiet", "--amend", "--no-edit"])?;

@@ -171,10 +171,9 @@ static const struct table * __init find_table(void)
 		if (!strcmp(table, tables[i].name))
 			return &tables[i];
 
-	pr_err("unknown table '%s'; there are:", table);
+	pr_err("unknown table '%s'; there are:\n", table);
 	for (int i = 0; i < ARRAY_SIZE(tables); i++)
-		pr_cont(" %s", tables[i].name);
-	pr_cont("\n");
+		pr_err("  %s\n", tables[i].name);
 	return NULL;
 }
 

@@ -17,11 +17,11 @@ const GOVERNOR: &str = "drivers/cpuidle/governors/rmenu";
 const PAGE: &str = "Documentation/admin-guide/pm/rmenu.rst";
 const SELFTESTS: &str = "tools/testing/selftests/rmenu";
 
-/// What only a module needs.
-const UNREGISTRATION: &str = "unregistration.rs";
+/// The end of `registration.rs` begins so. Only a module needs it.
+const UNREGISTRATION: &str = "\nimpl<T: Governor> Drop for Registration<T> {\n";
 
 /// The kselftests of the governor. The rest are about rmenuctl.
-const TESTS: [&str; 13] = [
+const TESTS: [&str; 14] = [
     "arguments.sh",
     "controls.sh",
     "counters.sh",
@@ -31,6 +31,7 @@ const TESTS: [&str; 13] = [
     "hotplug.sh",
     "lib.sh",
     "limits.sh",
+    "loading.sh",
     "tables.sh",
     "tick_stopped.sh",
     "tracepoint.sh",
@@ -70,8 +71,11 @@ fn binding(name: &str) -> Result<(String, String)> {
 
 pub fn bindings() -> Result<Files> {
     let names = sources_in("rust/cpuidle")?;
-    let built_in = names.iter().filter(|&name| name != UNREGISTRATION);
-    built_in.map(|name| binding(name)).collect()
+    let mut files: Files = (names.iter().map(|name| binding(name))).collect::<Result<_>>()?;
+    let (name, text) = binding("registration.rs")?;
+    let (built_in, _) = text.split_once(UNREGISTRATION).context("no Drop")?;
+    files.insert(name, built_in.into());
+    Ok(files)
 }
 
 pub fn governor() -> Result<Files> {
@@ -131,8 +135,8 @@ pub fn selftests() -> Result<Files> {
     Ok(files)
 }
 
-pub fn modular() -> Result<Files> {
-    Ok([binding(UNREGISTRATION)?, selftest("loading.sh")?].into())
+pub fn unregistering() -> Result<Files> {
+    Ok([binding("registration.rs")?].into())
 }
 
 /// Fills in the letter that `git format-patch` wrote. The figures are the README's.
