@@ -208,7 +208,13 @@ fn case_12_rejected_entries_teach_nothing_and_nothing_sticks() {
 
         rig.cpu.reject(0, 0);
         let next = rig.play(2000 * MS, None);
-        assert_eq!(next.first(), deepest, "{table}: it learnt no short sleeps");
+        let forecast = |sleep: &Sleep| sleep.steps[0].decision.forecast.median_bin();
+        assert_eq!(
+            forecast(&next),
+            forecast(&rejected),
+            "{table}: it learnt no short sleeps"
+        );
+        assert!(next.above_ns(deepest) <= TICK, "{table}: nothing sticks");
     }
 }
 

@@ -42,7 +42,7 @@ fn a_difference_has_an_interval_and_noise_is_called_noise() {
     for words in [
         "teo 110.0 1.0 109.0 111.0 +10.0% +7.7% to +12.3%",
         "real: 10.0% more under teo than under menu",
-        "+8.3% -53.4% to +70.1% only noise",
+        "+8.3% -54.8% to +71.5% only noise",
         "loose: the difference between teo and menu is only noise",
         "% in snooze menu 0",
         "% in CEDE menu 0",

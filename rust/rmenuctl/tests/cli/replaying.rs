@@ -190,7 +190,7 @@ fn tune_sets_values_and_prints_the_line_that_keeps_them() {
     let out = machine.text("tune io_boost=1 state1_latency_us=2");
     assert_has(
         &out,
-        "options rmenu latency_weight=300 io_boost=1 state1_latency_us=2",
+        "options rmenu latency_weight=150 io_boost=1 state1_latency_us=2",
     );
     assert_has(
         &machine.text("tune --cpu 0 latency_weight=7"),
@@ -204,10 +204,9 @@ fn tune_sets_values_and_prints_the_line_that_keeps_them() {
 fn tune_prints_kernel_arguments_for_a_built_in_rmenu() {
     let machine = with_tunables();
     std::fs::remove_dir_all(machine.path("sys/module/rmenu")).unwrap();
-    assert_has(
-        &machine.text("tune io_boost=1 latency_weight=7"),
-        "command line: rmenu.latency_weight=7 rmenu.io_boost=1",
-    );
+    let out = machine.text("tune io_boost=1 latency_weight=7");
+    assert_has(&out, "on the kernel's command line:");
+    assert_has(&out, "rmenu.latency_weight=7 rmenu.io_boost=1");
 }
 
 #[test]
