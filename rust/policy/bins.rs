@@ -40,7 +40,7 @@ impl Bins {
     };
 
     pub(super) fn new(states: &[State]) -> Self {
-        let deep_first = states.iter().skip(1).rev();
+        let deep_first = states.get(1..).unwrap_or_default().iter().rev();
         // A residency beyond what can be measured marks a state for suspend only.
         let residencies = deep_first.filter_map(|s| u32::try_from(s.target_residency_ns).ok());
         let longest_ns = residencies.clone().max().unwrap_or(0);

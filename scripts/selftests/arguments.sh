@@ -23,8 +23,9 @@ has_its_arguments() {
 
 prepare
 is_built_in || skip_all "rmenu is not built in"
-grep -qw 'cpuidle.governor=rmenu' /proc/cmdline && [ -n "$(arguments)" ] ||
+if ! grep -qw 'cpuidle.governor=rmenu' /proc/cmdline || [ -z "$(arguments)" ]; then
 	skip_all "boot with cpuidle.governor=rmenu, and a tunable such as rmenu.io_boost=1"
+fi
 ktap_set_plan 3
 check "cpuidle.governor=rmenu has selected it" is "$(cat "$GOVERNOR")" rmenu
 check "it governs the CPUs" governs 0 1

@@ -25,7 +25,7 @@ insmod /rmenu.ko
 echo "@ words governors"
 cat /sys/devices/system/cpu/cpuidle/available_governors
 echo "@ words parameters"
-tr '\0' '\n' </rmenu.ko | sed -n 's/^parmtype=\(.*\):.*/\1/p'
+tr '\0' '\n' </rmenu.ko | sed -n 's/.*parmtype=\(.*\):.*/\1/p'
 
 echo rmenu >/sys/devices/system/cpu/cpuidle/current_governor
 json wakeup wakeup --mode pipe,timer --count 20 --warmup 0 --governors timer,rmenu
