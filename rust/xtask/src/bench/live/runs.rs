@@ -256,8 +256,8 @@ impl Runner {
     fn boot(&self, entries: &[&Entry<'_>]) -> Result<()> {
         // RCU's thread wakes at every tick while a file is being freed. Left to itself it settles
         // on either CPU, which moves the energy by more than any governor does.
-        let mut script = String::from("taskset -p 1 $(pidof rcu_preempt) >/dev/null\n");
-        script += "insmod /rmenu.ko\n";
+        let mut script = String::from("rcu=$(pidof rcu_preempt rcu_sched)\n");
+        script += "taskset -p 1 $rcu >/dev/null\ninsmod /rmenu.ko\n";
         for entries in entries.chunk_by(|a, b| a.0.platform == b.0.platform) {
             let mut body = String::new();
             for (job, _) in entries {
