@@ -141,6 +141,8 @@ build_program() {
 		once "$std" unpack_for_guest "$arch" "libstd-rust-web-dev=$version"
 		flags+=("--sysroot=$std/usr" "-Clinker=${target/-unknown/}-gcc")
 	fi
+	# QEMU 10.0.2 gets xxsel wrong if an operand is all ones, and vectorised code has such.
+	[ "$arch" != ppc64le ] || flags+=(-Cno-vectorize-loops -Cno-vectorize-slp)
 	CARGO_ENCODED_RUSTFLAGS=$(IFS=$'\x1f' && echo "${flags[*]}") RMENU_KERNEL_SOURCE=$source \
 		RMENU_OLD_KERNEL_SOURCE=$old quietly cargo build --release --manifest-path "$ROOT/rust/Cargo.toml" \
 		--target "$target" --target-dir "$out" -p "$package"
