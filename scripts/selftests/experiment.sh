@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # The polling bias and its fix, and rmenu's misses beside menu's and teo's, on a POWER10 table.
-# guest: --icount
+# The scheduler wakes a CPU without a tick every 32 ms, which would cut 1% of these sleeps in two.
+# guest: --icount --append isolcpus=1
 # shellcheck disable=SC2317 # check calls the functions
 
 # shellcheck source=scripts/selftests/lib.sh
@@ -17,9 +18,10 @@ run() {
 	[ "$(figure usage)" -ge $((WAKEUPS * 9 / 10)) ]
 }
 
-# above_is COMPARISON GOVERNOR MODE
+# above_is COMPARISON GOVERNOR MODE INTERVAL: an emulated POWER10 takes 50 us to go to sleep on a
+# timer and wake again, so it needs more than that to be idle at all.
 above_is() {
-	run "$2" --mode "$3" --interval 50 && holds "$above $1"
+	run "$2" --mode "$3" --interval "$4" && holds "$above $1"
 }
 
 # misses_little MODE: 300 us would meet the tick at the same three points for a whole run, and the
@@ -45,11 +47,11 @@ case $(cat "$CPU"/cpu1/cpuidle/state?/residency | xargs) in
 esac
 ktap_set_plan 8
 use_rmenu
-check "by pipe at 50 us, over 90% above with the bias" above_is "> 90" rmenu:polling_bias=1 pipe
-check "by pipe at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu pipe
-check "by timer at 50 us, at most 0.2% above with the bias" \
-	above_is "<= 0.2" rmenu:polling_bias=1 timer
-check "by timer at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu timer
+check "by pipe at 50 us, over 90% above with the bias" above_is "> 90" rmenu:polling_bias=1 pipe 50
+check "by pipe at 50 us, at most 0.2% above without it" above_is "<= 0.2" rmenu pipe 50
+check "by timer at 80 us, at most 0.2% above with the bias" \
+	above_is "<= 0.2" rmenu:polling_bias=1 timer 80
+check "by timer at 80 us, at most 0.2% above without it" above_is "<= 0.2" rmenu timer 80
 check "by pipe at 301 us, at most 1% misses" misses_little pipe
 check "by timer at 301 us, at most 1% misses" misses_little timer
 check "by pipe at 300 us, no more misses than menu or teo" is_no_worse --interval 300
