@@ -36,6 +36,8 @@ pub(super) struct Period {
     /// How long it had lasted at the latest `select`, and what that was told.
     pub(super) elapsed_ns: u64,
     pub(super) sleep: SleepLength,
+    /// What [`Period::age`] took off that timer.
+    aged_ns: u64,
     pub(super) wakeup: Wakeup,
 
     // What periods have shown of the platform.
@@ -51,6 +53,7 @@ impl Period {
         selected_ns: 0,
         elapsed_ns: 0,
         sleep: UNASKED,
+        aged_ns: 0,
         wakeup: Wakeup {
             state: 0,
             residency_ns: 0,
@@ -96,6 +99,9 @@ impl Period {
     /// Takes it up again. Returns whether the kernel is holding the tick: it then gives the next
     /// tick as the sleep length, and the CPU sleeps on past that "timer".
     pub(super) fn resume(&mut self) -> bool {
+        if self.elapsed_ns == 0 || self.wakeup.cause != Cause::PollTimeout {
+            self.aged_ns = 0;
+        }
         self.elapsed_ns = self.elapsed_ns.saturating_add(self.wakeup.residency_ns);
         if self.wakeup.cause == Cause::PollTimeout {
             self.poll_limit_ns = self.wakeup.residency_ns;
@@ -113,10 +119,18 @@ impl Period {
             Some(left_ns) => left_ns.min(told_ns),
             None => told_ns,
         };
-        self.sleep = SleepLength {
-            timer_ns: aged(before.timer_ns, self.sleep.timer_ns),
-            next_event_ns: aged(before.next_event_ns, self.sleep.next_event_ns),
-        };
+        // An interrupt during the poll may have put the timer off. To count on the old one could
+        // then leave the CPU in a shallow state with nothing to wake it.
+        let told_ns = self.sleep.timer_ns;
+        let is_put_off =
+            told_ns > before.timer_ns && told_ns != before.timer_ns.wrapping_add(self.aged_ns);
+        if !is_put_off {
+            self.sleep = SleepLength {
+                timer_ns: aged(before.timer_ns, told_ns),
+                next_event_ns: aged(before.next_event_ns, self.sleep.next_event_ns),
+            };
+        }
+        self.aged_ns = told_ns.wrapping_sub(self.sleep.timer_ns);
     }
 
     /// Ends it at its latest `select`, which a waking task has aborted.

@@ -57,7 +57,7 @@ prop_compose! {
 
 proptest! {
     #![proptest_config(Config {
-        cases: 600,
+        cases: 5000,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..Config::default()
