@@ -90,7 +90,7 @@ is_blank() {
 counts_resets() {
 	use_rmenu && varied && earlier=$(total cpus resets 1) &&
 		{ is_built_in || is "$earlier" 0; } &&
-		all=$(total cpus resets) && afresh afresh varied &&
+		all=$(total cpus resets) && afresh : && afresh varied &&
 		is "$(total cpus resets 1)" $((earlier + 2)) &&
 		is "$(total cpus resets)" $((all + 2 * $(grep -c '^[0-9]' "$RMENU/cpus"))) &&
 		with "$RMENU/state${DEEP}_residency_us" "$LONG_US" varied &&
