@@ -9,6 +9,7 @@ mod conditions;
 mod contest;
 mod doctor;
 mod explain;
+mod fidelity;
 mod generate;
 mod import;
 mod load;

@@ -11,18 +11,12 @@ use rmenu_replay::format::{Period, MAX_CPU};
 use rmenu_replay::model::{Conditions, Machine};
 use serde::Serialize;
 
+use super::fidelity::Fidelity;
 use super::scenario::Scenario;
 use crate::machine::cpulist::CpuList;
 
 /// A governor starts cold, and spends its first hundred periods or so learning.
 const ENOUGH_PERIODS: u64 = 500;
-
-/// The share of rows spent waiting for another CPU to wake, from which that shapes a trace.
-const COUPLED_SHARE: f64 = 0.25;
-
-/// A replay was seen to go wrong where such a wait could grow by this much, and by over this factor.
-const TELLING_WAIT_NS: u64 = 100_000;
-const TELLING_WAIT_FACTOR: u64 = 4;
 
 /// What is seen of a trace as it goes by.
 #[derive(Default)]
@@ -31,9 +25,7 @@ pub struct Survey {
     /// By CPU number.
     is_seen: Vec<bool>,
     has_timers: bool,
-    /// The rows that waited for another CPU's exit latency, and for how long in all.
-    waits: u64,
-    waited_ns: u64,
+    fidelity: Fidelity,
 }
 
 impl Survey {
@@ -44,31 +36,7 @@ impl Survey {
             self.is_seen[period.cpu as usize] = true;
         }
         self.has_timers |= periods.iter().any(|period| period.next_timer_ns.is_some());
-        for period in periods.iter().filter(|period| period.waited_ns != 0) {
-            self.waits += 1;
-            self.waited_ns = self.waited_ns.saturating_add(period.waited_ns);
-        }
-    }
-
-    /// A row keeps its length in a replay, although part of it was another CPU's exit latency.
-    /// Says so if many rows would be far longer under a governor that goes deeper on that CPU.
-    fn coupling(&self, machine: &Machine) -> Option<String> {
-        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
-        let mean_ns = self.waited_ns.checked_div(self.waits)?;
-        let share = self.waits as f64 / self.periods as f64;
-        let could_grow = deepest.exit_latency_ns
-            > (mean_ns + TELLING_WAIT_NS).max(mean_ns * TELLING_WAIT_FACTOR);
-        (share >= COUPLED_SHARE && could_grow).then(|| {
-            format!(
-                "has {:.0}% of its periods wait for another CPU to wake, for {} us on average. From {} \
-                 that takes {} us, and a replay does not lengthen the periods: it understates the \
-                 misses and the delay of a governor that goes deeper than the recorded one.",
-                100.0 * share,
-                mean_ns / 1000,
-                deepest.name,
-                deepest.exit_latency_ns / 1000
-            )
-        })
+        periods.iter().for_each(|period| self.fidelity.add(period));
     }
 
     pub fn finish(self, scenario: &Scenario<'_>) -> Result<Replayed> {
@@ -98,7 +66,7 @@ impl Survey {
             groups: kinds.into_iter().map(group).collect(),
             timers_unknown: scenario.header.timers_unknown,
             has_timers: self.has_timers,
-            coupling: self.coupling(&first),
+            doubts: self.fidelity.doubts(&first),
         })
     }
 }
@@ -120,7 +88,7 @@ pub struct Replayed {
     #[serde(skip)]
     has_timers: bool,
     #[serde(skip)]
-    coupling: Option<String>,
+    doubts: Vec<String>,
 }
 
 /// CPUs that are alike.
@@ -183,7 +151,7 @@ impl Replayed {
     pub fn warnings(&self, kinds: &[Kind]) -> Vec<String> {
         let mut warnings = Vec::from_iter(self.other_menu(kinds));
         warnings.extend(
-            self.coupling
+            self.doubts
                 .iter()
                 .map(|text| format!("{} {text}", self.trace)),
         );

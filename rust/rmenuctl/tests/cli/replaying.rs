@@ -388,6 +388,31 @@ fn compare_warns_where_periods_would_grow_with_another_cpus_latency() {
 }
 
 #[test]
+fn compare_warns_of_borderline_periods_and_of_short_ones_under_a_held_tick() {
+    let machine = Machine::empty();
+    // One row in `every` has this length, handler and hold. The rest are long.
+    for (fields, every, expected) in [
+        ("100000,15000,0", 10, [true, false]),
+        ("100000,15000,0", 20, [false, false]),
+        ("100000,0,0", 10, [false, false]),
+        ("40000,0,40000", 3, [false, true]),
+        ("40000,0,40000", 5, [false, false]),
+        ("300000,0,300000", 3, [false, false]),
+    ] {
+        let row = |n: u64| {
+            let fields = [fields, "500000,0,0"][usize::from(!n.is_multiple_of(every))];
+            format!("0,{},900000,1,{fields}\n", n * 1_000_000)
+        };
+        let rows = String::from_iter((0..600).map(row));
+        let header = "cpu,start_ns,next_timer_ns,wakes_task,idle_ns,handler_ns,held_ns";
+        machine.write("a.csv", format!("{header}\n{rows}"));
+        let warnings = machine.json("compare --table power10 a.csv")["warnings"].to_string();
+        let found = ["residency of CEDE", "held the tick"].map(|words| warnings.contains(words));
+        assert_eq!(found, expected, "{fields}, 1 in {every}: {warnings}");
+    }
+}
+
+#[test]
 fn explain_shows_any_governor_s_choices() {
     let machine = with_trace("");
     let report = machine.json("explain --table power10 --governor menu-6.1 a.csv");

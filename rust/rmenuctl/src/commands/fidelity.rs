@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kinds of trace on which a replay's misses were seen to differ from the kernel's.
+
+use std::ops::Range;
+
+use rmenu_replay::format::Period;
+use rmenu_replay::model::Machine;
+
+/// The share of rows spent waiting for another CPU to wake, from which that shapes a trace.
+const COUPLED_SHARE: f64 = 0.25;
+
+/// A replay was seen to go wrong where such a wait could grow by this much, and by over this factor.
+const TELLING_WAIT_NS: u64 = 100_000;
+const TELLING_WAIT_FACTOR: u64 = 4;
+
+/// The share of rows within a tenth of a residency, from which a few microseconds tell.
+const BORDERLINE_SHARE: f64 = 1.0 / 16.0;
+
+/// The share of short rows under a held tick, from which the inference of that hold tells.
+const HELD_SHARE: f64 = 0.25;
+
+/// Counts of durations, in 32 steps to a doubling.
+#[derive(Default)]
+struct Lengths(Vec<u64>);
+
+impl Lengths {
+    /// The exponent, and the top five bits of the fraction.
+    fn step(ns: u64) -> usize {
+        (ns as f32).to_bits() as usize >> (f32::MANTISSA_DIGITS - 6)
+    }
+
+    fn add(&mut self, ns: u64) {
+        let step = Self::step(ns);
+        if step >= self.0.len() {
+            self.0.resize(step + 1, 0);
+        }
+        self.0[step] += 1;
+    }
+
+    fn within(&self, ns: Range<u64>) -> u64 {
+        let steps = self.0.iter().take(Self::step(ns.end));
+        steps.skip(Self::step(ns.start)).sum()
+    }
+}
+
+#[derive(Default)]
+pub struct Fidelity {
+    periods: u64,
+    /// The rows that waited for another CPU's exit latency, and for how long in all.
+    waits: u64,
+    waited_ns: u64,
+    /// Of every row with its handler, as the kernel measures it, and of those with a held tick.
+    lengths: Lengths,
+    held_lengths: Lengths,
+}
+
+impl Fidelity {
+    pub fn add(&mut self, period: &Period) {
+        self.periods += 1;
+        self.waits += u64::from(period.waited_ns != 0);
+        self.waited_ns = self.waited_ns.saturating_add(period.waited_ns);
+        self.lengths.add(period.idle_ns + period.handler_ns);
+        if period.held_ns != 0 {
+            self.held_lengths.add(period.idle_ns);
+        }
+    }
+
+    /// Each goes on from the trace's name.
+    pub fn doubts(&self, machine: &Machine) -> Vec<String> {
+        let doubts = [Self::coupling, Self::borderline, Self::held];
+        doubts
+            .iter()
+            .filter_map(|doubt| doubt(self, machine))
+            .collect()
+    }
+
+    /// A row keeps its length in a replay, although part of it was another CPU's exit latency.
+    /// Says so if many rows would be far longer under a governor that goes deeper on that CPU.
+    fn coupling(&self, machine: &Machine) -> Option<String> {
+        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
+        let mean_ns = self.waited_ns.checked_div(self.waits)?;
+        let share = self.waits as f64 / self.periods as f64;
+        let could_grow = deepest.exit_latency_ns
+            > (mean_ns + TELLING_WAIT_NS).max(mean_ns * TELLING_WAIT_FACTOR);
+        (share >= COUPLED_SHARE && could_grow).then(|| {
+            format!(
+                "has {:.0}% of its periods wait for another CPU to wake, for {} us on average. From {} \
+                 that takes {} us, and a replay does not lengthen the periods: it understates the \
+                 misses and the delay of a governor that goes deeper than the recorded one.",
+                100.0 * share,
+                mean_ns / 1000,
+                deepest.name,
+                deepest.exit_latency_ns / 1000
+            )
+        })
+    }
+
+    fn borderline(&self, machine: &Machine) -> Option<String> {
+        let allowed = &machine.table().states[..=machine.ideal_state(u64::MAX)];
+        let near = allowed.iter().map(|state| {
+            let ns = state.target_residency_ns;
+            (self.lengths.within(ns - ns / 10..ns + ns / 10), state)
+        });
+        let (count, state) = near.max_by_key(|&(count, _)| count)?;
+        let share = count as f64 / self.periods as f64;
+        (share >= BORDERLINE_SHARE).then(|| {
+            format!(
+                "has {:.0}% of its periods within a tenth of the residency of {}. A few us decide \
+                 those misses, so the kernel's count can differ by some points.",
+                100.0 * share,
+                state.name
+            )
+        })
+    }
+
+    fn held(&self, machine: &Machine) -> Option<String> {
+        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
+        let count = self.held_lengths.within(0..deepest.target_residency_ns);
+        let share = count as f64 / self.periods as f64;
+        (share >= HELD_SHARE).then(|| {
+            format!(
+                "has {:.0}% of its periods too short for {} while the kernel held the tick. A replay \
+                 can overstate the misses of such a load, above all rmenu's.",
+                100.0 * share,
+                deepest.name
+            )
+        })
+    }
+}
