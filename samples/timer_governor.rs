@@ -8,6 +8,7 @@ mod cpuidle;
 
 use cpuidle::{
     Anchor,
+    AnchorRef,
     Choice,
     Governor,
     Idle,
@@ -45,7 +46,7 @@ static ANCHOR: Anchor<TimerGovernor> = Anchor::new();
 
 impl Governor for TimerGovernor {
     const NAME: &'static CStr = c"timer";
-    const ANCHOR: &'static Anchor<Self> = &ANCHOR;
+    const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(&ANCHOR);
 
     /// How long the last sleep lasted, if a task ended it.
     type PerCpu = Option<u64>;

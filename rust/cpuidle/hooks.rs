@@ -58,7 +58,7 @@ unsafe extern "C" fn enable<T: Governor>(
         CpuId::from_u32((*dev).cpu)
     };
     // SAFETY: This is a hook of `T`.
-    if let (Some(registered), Some(cpu)) = (unsafe { T::ANCHOR.get() }, cpu) {
+    if let (Some(registered), Some(cpu)) = (unsafe { T::ANCHOR_REF.anchor().get() }, cpu) {
         // SAFETY: The core passes the driver of that device, which is registered.
         let states = unsafe { States::copy_from(drv) };
         registered.governor.enable(cpu, &states);
@@ -81,7 +81,7 @@ unsafe extern "C" fn disable<T: Governor>(
     // SAFETY: The core passes a registered device.
     let cpu = CpuId::from_u32(unsafe { (*dev).cpu });
     // SAFETY: This is a hook of `T`.
-    if let (Some(registered), Some(cpu)) = (unsafe { T::ANCHOR.get() }, cpu) {
+    if let (Some(registered), Some(cpu)) = (unsafe { T::ANCHOR_REF.anchor().get() }, cpu) {
         registered.bump_epoch(cpu);
     }
 }
@@ -97,7 +97,7 @@ unsafe fn with_local<T: Governor, R>(
     hook: impl FnOnce(&T, &mut Local<T>, u32) -> R,
 ) -> Option<R> {
     // SAFETY: The caller is a hook of `T`.
-    let registered = unsafe { T::ANCHOR.get() }?;
+    let registered = unsafe { T::ANCHOR_REF.anchor().get() }?;
     let slot = registered.slot(cpu)?;
     // SAFETY: Only these two hooks touch `local`, on the slot's own CPU. The idle loop calls them
     // one after the other with preemption off, no interrupt handler calls them, and a governor

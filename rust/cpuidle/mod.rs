@@ -29,7 +29,10 @@ pub(crate) use states::{
     States,
     MAX_STATES, //
 };
-pub(crate) use storage::Anchor;
+pub(crate) use storage::{
+    Anchor,
+    AnchorRef, //
+};
 
 use kernel::{
     bindings,
@@ -52,7 +55,8 @@ pub(crate) const TICK_NS: u64 = bindings::TICK_NSEC as u64;
 ///
 /// ```
 /// use kernel::{
-///     cpuidle::{Anchor, Choice, Governor, Idle, Registration, StateIndex, Wakeup, TICK_NS},
+///     cpuidle::{Anchor, AnchorRef, Governor, Registration},
+///     cpuidle::{Choice, Idle, StateIndex, Wakeup, TICK_NS},
 ///     sync::Arc,
 /// };
 ///
@@ -62,7 +66,7 @@ pub(crate) const TICK_NS: u64 = bindings::TICK_NSEC as u64;
 ///
 /// impl Governor for Repeat {
 ///     const NAME: &'static CStr = c"repeat";
-///     const ANCHOR: &'static Anchor<Self> = &ANCHOR;
+///     const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(&ANCHOR);
 ///
 ///     type PerCpu = u64;
 ///     const INITIAL: u64 = u64::MAX;
@@ -108,7 +112,10 @@ pub(crate) trait Governor: Send + Sync + Sized + 'static {
     const RATING: u32 = 1;
 
     /// A `static` through which the C callbacks, which take no context, find the governor.
-    const ANCHOR: &'static Anchor<Self>;
+    const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(Self::ANCHOR);
+
+    /// Another way to give [`Governor::ANCHOR_REF`], which rustc 1.85 refuses.
+    const ANCHOR: &'static Anchor<Self> = panic!("a governor needs an ANCHOR_REF");
 
     /// What each CPU keeps for itself.
     type PerCpu: Send;

@@ -22,7 +22,7 @@ use kernel::{
 /// # Invariants
 ///
 /// The pointer is a leaked [`KBox`], its `raw` is registered with the core, and
-/// `T::ANCHOR` holds it.
+/// `T`'s anchor holds it.
 pub(crate) struct Registration<T: Governor>(NonNull<Registered<T>>);
 
 // SAFETY: The core does not tie a governor to the thread that registered it, and all that the box
@@ -43,11 +43,11 @@ impl<T: Governor> Registration<T> {
 
         // The hooks may run before registration returns, so the anchor is set first.
         // SAFETY: `ours` is live, and is only freed after the anchor has been cleared.
-        let result = unsafe { T::ANCHOR.set(ours) }.and_then(|()| {
+        let result = unsafe { T::ANCHOR_REF.anchor().set(ours) }.and_then(|()| {
             // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
             to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
                 // SAFETY: The core refused the governor, so it has called none of its hooks.
-                .inspect_err(|_| unsafe { T::ANCHOR.clear() })
+                .inspect_err(|_| unsafe { T::ANCHOR_REF.anchor().clear() })
         });
         if let Err(error) = result {
             // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it.
@@ -66,7 +66,7 @@ impl<T: Governor> Drop for Registration<T> {
         unsafe { bindings::cpuidle_unregister_governor((*ours).raw.get()) };
         // SAFETY: Unregistering has waited for the hooks that were running, and no more will be
         // called.
-        unsafe { T::ANCHOR.clear() };
+        unsafe { T::ANCHOR_REF.anchor().clear() };
         // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it any more.
         drop(unsafe { KBox::from_raw(ours) });
     }

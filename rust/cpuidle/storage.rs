@@ -150,3 +150,24 @@ impl<T: Governor> Anchor<T> {
         unsafe { self.0.load(Ordering::Acquire).as_ref() }
     }
 }
+
+/// A `&'static Anchor<T>` that can be a constant. rustc 1.85 allows no constant to hold a reference
+/// to a `static` with interior mutability.
+///
+/// # Invariants
+///
+/// The pointer was made from a `&'static Anchor<T>`.
+pub(crate) struct AnchorRef<T: Governor>(*const Anchor<T>);
+
+impl<T: Governor> AnchorRef<T> {
+    /// Refers to `anchor`.
+    pub(crate) const fn new(anchor: &'static Anchor<T>) -> Self {
+        // INVARIANT: `anchor` is such a reference.
+        Self(anchor)
+    }
+
+    pub(super) fn anchor(self) -> &'static Anchor<T> {
+        // SAFETY: By the invariant, this is the reference that it was made from.
+        unsafe { &*self.0 }
+    }
+}

@@ -9,6 +9,7 @@ use crate::{
     cpuidle::{
         self,
         Anchor,
+        AnchorRef,
         Choice,
         Idle,
         StateIndex,
@@ -91,7 +92,7 @@ static ANCHOR: Anchor<Rmenu> = Anchor::new();
 
 impl cpuidle::Governor for Rmenu {
     const NAME: &'static CStr = c"rmenu";
-    const ANCHOR: &'static Anchor<Self> = &ANCHOR;
+    const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(&ANCHOR);
 
     type PerCpu = PerCpu;
     const INITIAL: PerCpu = PerCpu {
