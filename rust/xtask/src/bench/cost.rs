@@ -27,7 +27,7 @@ fn instructions(rmenuctl: &str, table: &str, governor: &str) -> Result<f64> {
     let profile = work.path().join("profile");
     let prefix = match governor {
         "rmenu" => "*Rmenu as *Governor>::".into(),
-        _ => format!("baseline_{governor}_"),
+        _ => format!("{governor}_"),
     };
     let report = cmd!(
         sh,
