@@ -160,5 +160,5 @@ populate_guest() {
 	cp "$shell" "$rmenuctl" "$dir/bin/"
 	cp "$ROOT/scripts/lib/init" "$dir/"
 	install -D -t "$dir/kselftest" "$3/source/tools/testing/selftests/kselftest/ktap_helpers.sh"
-	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs cp -t "$dir")
+	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs -r cp -t "$dir")
 }
