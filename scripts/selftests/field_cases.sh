@@ -42,10 +42,12 @@ churn() {
 	done
 }
 
-# A new table restarts the learning, so the first run is a warm-up.
+# A new table restarts the learning, so the first run is a warm-up. On spr the two governors tie, so
+# rmenu has more only if that is by over two standard deviations of such counts.
 churns_as_well_as_menu() {
 	use_table "$1" && run rmenu churn --seed 4 && churn rmenu && ours=$misses && churn menu &&
-		holds "$ours <= $misses"
+		excess=$((ours - misses)) &&
+		holds "$excess <= 0 || $excess * $excess <= 4 * ($ours + $misses)"
 }
 
 prepare testdrv
