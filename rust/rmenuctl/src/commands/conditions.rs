@@ -66,7 +66,7 @@ impl Survey {
             groups: kinds.into_iter().map(group).collect(),
             timers_unknown: scenario.header.timers_unknown,
             has_timers: self.has_timers,
-            doubts: self.fidelity.doubts(&first),
+            doubts: self.fidelity.doubts(&first, self.periods),
         })
     }
 }

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use rmenu_replay::format::Period;
+use rmenu_replay::format::{Period, State};
 use rmenu_replay::model::Machine;
 
 /// The share of rows spent waiting for another CPU to wake, from which that shapes a trace.
@@ -46,7 +46,6 @@ impl Lengths {
 
 #[derive(Default)]
 pub struct Fidelity {
-    periods: u64,
     /// The rows that waited for another CPU's exit latency, and for how long in all.
     waits: u64,
     waited_ns: u64,
@@ -57,7 +56,6 @@ pub struct Fidelity {
 
 impl Fidelity {
     pub fn add(&mut self, period: &Period) {
-        self.periods += 1;
         self.waits += u64::from(period.waited_ns != 0);
         self.waited_ns = self.waited_ns.saturating_add(period.waited_ns);
         self.lengths.add(period.idle_ns + period.handler_ns);
@@ -66,21 +64,23 @@ impl Fidelity {
         }
     }
 
-    /// Each goes on from the trace's name.
-    pub fn doubts(&self, machine: &Machine) -> Vec<String> {
-        let doubts = [Self::coupling, Self::borderline, Self::held];
-        doubts
-            .iter()
-            .filter_map(|doubt| doubt(self, machine))
-            .collect()
+    /// About a trace of so many `periods`. Each goes on from the trace's name.
+    pub fn doubts(&self, machine: &Machine, periods: u64) -> Vec<String> {
+        let deepest = machine.ideal_state(u64::MAX);
+        let (states, periods) = (&machine.table().states, periods as f64);
+        let doubts = [
+            self.coupling(&states[deepest], periods),
+            self.borderline(&states[..=deepest], periods),
+            self.held(&states[deepest], periods),
+        ];
+        doubts.into_iter().flatten().collect()
     }
 
     /// A row keeps its length in a replay, although part of it was another CPU's exit latency.
     /// Says so if many rows would be far longer under a governor that goes deeper on that CPU.
-    fn coupling(&self, machine: &Machine) -> Option<String> {
-        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
+    fn coupling(&self, deepest: &State, periods: f64) -> Option<String> {
         let mean_ns = self.waited_ns.checked_div(self.waits)?;
-        let share = self.waits as f64 / self.periods as f64;
+        let share = self.waits as f64 / periods;
         let could_grow = deepest.exit_latency_ns
             > (mean_ns + TELLING_WAIT_NS).max(mean_ns * TELLING_WAIT_FACTOR);
         (share >= COUPLED_SHARE && could_grow).then(|| {
@@ -96,14 +96,13 @@ impl Fidelity {
         })
     }
 
-    fn borderline(&self, machine: &Machine) -> Option<String> {
-        let allowed = &machine.table().states[..=machine.ideal_state(u64::MAX)];
+    fn borderline(&self, allowed: &[State], periods: f64) -> Option<String> {
         let near = allowed.iter().map(|state| {
             let ns = state.target_residency_ns;
             (self.lengths.within(ns - ns / 10..ns + ns / 10), state)
         });
         let (count, state) = near.max_by_key(|&(count, _)| count)?;
-        let share = count as f64 / self.periods as f64;
+        let share = count as f64 / periods;
         (share >= BORDERLINE_SHARE).then(|| {
             format!(
                 "has {:.0}% of its periods within a tenth of the residency of {}. A few us decide \
@@ -114,10 +113,9 @@ impl Fidelity {
         })
     }
 
-    fn held(&self, machine: &Machine) -> Option<String> {
-        let deepest = &machine.table().states[machine.ideal_state(u64::MAX)];
+    fn held(&self, deepest: &State, periods: f64) -> Option<String> {
         let count = self.held_lengths.within(0..deepest.target_residency_ns);
-        let share = count as f64 / self.periods as f64;
+        let share = count as f64 / periods;
         (share >= HELD_SHARE).then(|| {
             format!(
                 "has {:.0}% of its periods too short for {} while the kernel held the tick. A replay \
