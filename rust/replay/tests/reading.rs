@@ -191,7 +191,7 @@ fn the_optional_columns_read_back() {
         Period::new(0, 60, 0, Some(9), true),
     ];
     (rows[1].held_ns, rows[1].aborted) = (7, true);
-    (rows[0].handler_ns, rows[0].waited_ns) = (3, 4);
+    (rows[0].handler_ns, rows[0].waited_ns, rows[0].chain_length) = (3, 4, 5);
     let text = format!("{:#}{:#}\n{:#}\n", Header::default(), rows[0], rows[1]);
     assert_eq!(trace(text).unwrap().1, rows);
 }

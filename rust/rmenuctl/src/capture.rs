@@ -5,10 +5,11 @@
 //! ```text
 //! record: tracefs ─► recording ─► page, layout, binary ─┐
 //!                                                       ├─► event ─► joiner ─► rows
-//! import: a file ───────────────────────────────────────┘            (timers)
+//! import: a file ───────────────────────────────────────┘            (timers, chain)
 //! ```
 
 pub mod binary;
+mod chain;
 pub mod event;
 pub mod import;
 pub mod joiner;

@@ -16,7 +16,7 @@ pub const MAX_IDLE_NS: u64 = 3_600_000_000_000;
 /// The latest start and the furthest timer, so that sums of times fit in an `i64`.
 pub const MAX_TIME_NS: u64 = 1 << 61;
 
-pub(super) const COLUMNS: [&str; 9] = [
+pub(super) const COLUMNS: [&str; 10] = [
     "cpu",
     "start_ns",
     "idle_ns",
@@ -26,6 +26,7 @@ pub(super) const COLUMNS: [&str; 9] = [
     "aborted",
     "handler_ns",
     "waited_ns",
+    "chain_length",
 ];
 
 /// How many of the columns every trace has. Any other is 0 if it is absent or empty.
@@ -56,6 +57,9 @@ pub struct Period {
     pub handler_ns: u64,
     /// How much of it was the exit latency of the CPU that then woke this one.
     pub waited_ns: u64,
+    /// How many wake-ups, up to this one, each had to wait for the one before. It is 0 if that is
+    /// not known, and if the tick raised the wake-up.
+    pub chain_length: u64,
 }
 
 impl Period {
@@ -77,6 +81,7 @@ impl Period {
             aborted: false,
             handler_ns: 0,
             waited_ns: 0,
+            chain_length: 0,
         }
     }
 
@@ -96,6 +101,7 @@ impl Period {
             self.aborted.into(),
             self.handler_ns,
             self.waited_ns,
+            self.chain_length,
         ]
         .map(|value| (value != 0).then_some(value))
     }
@@ -113,6 +119,7 @@ impl Period {
             aborted: optional(6, 1)? == Some(1),
             handler_ns: optional(7, MAX_IDLE_NS)?.unwrap_or(0),
             waited_ns: optional(8, MAX_IDLE_NS)?.unwrap_or(0),
+            chain_length: optional(9, u64::MAX)?.unwrap_or(0),
         })
     }
 }

@@ -23,6 +23,7 @@ use std::rc::Rc;
 
 use rmenu_replay::format::{Period, State, MAX_IDLE_NS, MAX_STATES};
 
+use super::chain::{Chains, Link};
 use super::event::{Event, Kind, TimerId};
 use super::rows::Rows;
 use super::tick::{Phase, Tick};
@@ -116,6 +117,7 @@ struct Cpu {
     /// The timer that it took off a queue last. The kernel logs that before an expiry too.
     dequeued: Option<(TimerId, Timer)>,
     tick: Tick,
+    chains: Chains,
     /// What waking from each state last took, if less than its advertised latency.
     exit_ns: [Option<u32>; MAX_STATES],
 }
@@ -211,6 +213,7 @@ impl Joiner {
                     expires_ns,
                     bounds_sleep: !tick,
                     queue: Queue::Hrtimers,
+                    chain_length: self.link(cpu).length,
                 };
                 if let Some(tick_ns) = self.clocks.tick_ns().filter(|_| tick) {
                     self.cpu(cpu).tick.arm(id, timer.due_ns);
@@ -238,6 +241,7 @@ impl Joiner {
                     expires_ns: 0,
                     bounds_sleep: !deferrable,
                     queue: if pinned { Queue::Pinned } else { Queue::Global },
+                    chain_length: self.link(cpu).length,
                 };
                 self.cancel(id, time_ns);
                 self.timers.arm(id, timer);
@@ -286,6 +290,17 @@ impl Joiner {
         self.states[cpu as usize].get(index)
     }
 
+    /// What the work or the handler that `cpu` is running had to wait for.
+    fn link(&self, cpu: u32) -> Link {
+        let Cpu {
+            open,
+            irq_ns,
+            chains,
+            ..
+        } = &self.cpus[cpu as usize];
+        chains.current(irq_ns.is_none() && open.is_some_and(|open| open.piece.tick_ns.is_some()))
+    }
+
     /// The first timer after `time_ns` that a governor on `cpu` would be told of.
     fn next_timer_ns(&self, cpu: u32, time_ns: u64) -> Option<u64> {
         let handed_over = self.timers_migrate && self.ticking.iter().any(|&other| other != cpu);
@@ -311,6 +326,7 @@ impl Joiner {
             .next_ns(Queue::WHEEL, cpu, start_ns)
             .map(|ns| ns - start_ns);
         let held_ns = wheel_ns.filter(|&ns| Some(ns) <= self.clocks.tick_ns());
+        self.cpu(cpu).chains.go_idle();
         self.cpu(cpu).open = Some(Open {
             start_ns,
             timer_ns: self.next_timer_ns(cpu, start_ns),
@@ -369,13 +385,14 @@ impl Joiner {
     }
 
     /// Gives the open period of `cpu` a cause. Of several for one wake-up, the first raised counts.
-    fn wake(&mut self, cpu: u32, new: Cause) -> io::Result<()> {
+    fn wake(&mut self, cpu: u32, new: Cause, link: Link) -> io::Result<()> {
         if !self.evidence.timers {
             return Ok(());
         }
         if let Some(raised_ns) = new.raised_ns {
             self.split_poll(cpu, raised_ns)?;
         }
+        self.cpu(cpu).chains.join(link);
         if let Some(open) = self.open(cpu) {
             let old = open.cause.unwrap_or(new);
             let first = std::cmp::min_by_key(old, new, |c| c.raised_ns.unwrap_or(u64::MAX));
@@ -399,7 +416,8 @@ impl Joiner {
             timer: false,
             waited_ns: woken.end.saturating_sub(woken.start.max(start_ns)),
         };
-        self.wake(target, cause)
+        let link = self.cpus[target as usize].chains.sent(self.link(cpu));
+        self.wake(target, cause, link)
     }
 
     /// In a physical state the handler waits for the exit, so it only tells the time in a poll.
@@ -414,7 +432,8 @@ impl Joiner {
             timer: false,
             waited_ns: 0,
         };
-        self.wake(cpu, cause)
+        let link = self.cpu(cpu).chains.unknown(false);
+        self.wake(cpu, cause, link)
     }
 
     fn hrtimer_expire(
@@ -447,7 +466,11 @@ impl Joiner {
             timer: late_ns != Some(None),
             waited_ns: 0,
         };
-        self.wake(cpu, cause)
+        let link = Link {
+            length: timer.map_or(0, |timer| timer.chain_length),
+            by_tick: false,
+        };
+        self.wake(cpu, cause, link)
     }
 
     fn cancel(&mut self, id: TimerId, time_ns: u64) -> Option<Timer> {
@@ -519,7 +542,11 @@ impl Joiner {
             timer: true,
             waited_ns: 0,
         };
-        self.wake(cpu, cause)
+        let link = Link {
+            length: timer.map_or(0, |timer| timer.chain_length),
+            by_tick: true,
+        };
+        self.wake(cpu, cause, link)
     }
 
     /// Tells the periods before it of a timer that was not known to be pending on `cpu`.
@@ -620,6 +647,10 @@ impl Joiner {
         let mut period = Period::new(cpu, start_ns, idle_ns, timer_ns, wakes_task);
         period.held_ns = open.held_ns;
         period.waited_ns = open.cause.map_or(0, |cause| cause.waited_ns.min(idle_ns));
+        if wakes_task && self.evidence.tasks && self.evidence.timers {
+            let by_tick = open.piece.tick_ns.is_some();
+            period.chain_length = self.cpu(cpu).chains.wake_task(by_tick);
+        }
         if let Some(latency_ns) = latency_ns {
             if latency_ns >= TELLING_LATENCY_NS && open.cause.is_some_and(|cause| cause.timer) {
                 let late = |ns| ns < end_ns + latency_ns && ns + latency_ns <= awake_ns;

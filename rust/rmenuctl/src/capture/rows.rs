@@ -85,7 +85,7 @@ impl Rows {
     ///
     /// It is `stale` if the interrupt of a cancelled timer ended it. While the tick is held, the
     /// sleep length is the time to the next timer interrupt, so a governor then sees that coming.
-    pub fn add(&mut self, period: Period, stale: bool) -> io::Result<()> {
+    pub fn add(&mut self, mut period: Period, stale: bool) -> io::Result<()> {
         if !self.keeps(period.cpu) {
             return Ok(());
         }
@@ -99,8 +99,11 @@ impl Rows {
             period.aborted.into(),
             period.handler_ns,
             period.waited_ns,
+            period.chain_length,
             stale.into(),
         ];
+        // A trace does not get five more columns for its chains alone.
+        period.chain_length = 0;
         self.has_optional_columns |= period.has_optional_columns();
         self.periods.append_words(period.cpu, &words)
     }
@@ -151,7 +154,7 @@ impl Rows {
         let mut holds = self.holds.reader(cpu);
         let (mut hold, mut held_until_ns) = (holds.words()?, 0);
         while let Some(words) = periods.words()? {
-            let [start_ns, idle_ns, mut timer_ns, wakes_task, held_ns, aborted, handler_ns, waited_ns, stale] =
+            let [start_ns, idle_ns, mut timer_ns, wakes_task, held_ns, aborted, handler_ns, waited_ns, chain_length, stale] =
                 words;
             while let Some([_, until_ns]) = hold.filter(|&[from_ns, _]| from_ns <= start_ns) {
                 held_until_ns = held_until_ns.max(until_ns);
@@ -171,7 +174,7 @@ impl Rows {
                 .max(held_until_ns.saturating_sub(start_ns))
                 .min(idle_ns.max(1));
             (period.aborted, period.handler_ns) = (aborted == 1, handler_ns);
-            period.waited_ns = waited_ns;
+            (period.waited_ns, period.chain_length) = (waited_ns, chain_length);
             if stale == 1 && period.held_ns != 0 {
                 period.next_timer_ns = Some(idle_ns);
             }

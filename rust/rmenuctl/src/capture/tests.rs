@@ -2,6 +2,7 @@
 
 //! Tests of capturing, and what they share.
 
+mod chaining;
 mod fuzz;
 mod inferring;
 mod joining;

@@ -95,6 +95,8 @@ pub struct Timer {
     /// Whether it bounds a sleep. The tick and deferrable timers do not.
     pub bounds_sleep: bool,
     pub queue: Queue,
+    /// That of the work that armed it.
+    pub chain_length: u64,
 }
 
 #[derive(Default)]

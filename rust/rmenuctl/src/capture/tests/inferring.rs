@@ -11,7 +11,7 @@ use crate::capture::event::Kind::{self, Exit, IrqEntry, IrqExit, RcuSoftirq, Tim
 
 const RESCHED: Kind = Kind::Resched { target: 1 };
 
-fn on_cpus(events: impl IntoIterator<Item = (u32, u64, Kind)>) -> (Header, Vec<Period>) {
+pub fn on_cpus(events: impl IntoIterator<Item = (u32, u64, Kind)>) -> (Header, Vec<Period>) {
     let (mut joiner, mut text) = (recording_joiner(), Vec::new());
     for (cpu, time_us, kind) in events {
         joiner
