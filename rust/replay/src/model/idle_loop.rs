@@ -293,7 +293,7 @@ impl<G: Governor> IdleLoop<G> {
         got_tick: bool,
     ) -> bool {
         row.tally
-            .count_miss(&row.machine.states[state], residency_ns);
+            .count_stay(&row.machine.states[state], residency_ns);
         let over = row.now_ns >= row.end_ns;
         if row.machine.states.len() > 1 {
             let wakeup = Wakeup {

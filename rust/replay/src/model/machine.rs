@@ -113,6 +113,10 @@ impl StateCosts {
     pub(crate) fn energy(&self, stay_ns: u64) -> f64 {
         self.entry_energy + self.power * stay_ns as f64
     }
+
+    pub(crate) fn counted_energy(&self, usage: u64, time_ns: u64) -> f64 {
+        usage as f64 * (self.entry_energy + INTERRUPTION_NS as f64) + self.power * time_ns as f64
+    }
 }
 
 /// Each state's power, and the energy of entering it.
@@ -214,8 +218,7 @@ impl Machine {
     /// The energy of `usage` entries to a state and `time_ns` in it, as the kernel counts them.
     /// The counters do not say what ended each, so every entry pays for an interruption.
     pub fn counted_energy_ns(&self, state: usize, usage: u64, time_ns: u64) -> f64 {
-        let costs = &self.states[state];
-        usage as f64 * (costs.entry_energy + INTERRUPTION_NS as f64) + costs.power * time_ns as f64
+        self.states[state].counted_energy(usage, time_ns)
     }
 
     /// The oracle's choice: the deepest allowed state whose residency fits into `idle_ns`.

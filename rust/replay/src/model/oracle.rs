@@ -33,7 +33,7 @@ impl Oracle {
             tally.energy = costs.energy(period.idle_ns);
             tally.oracle_energy = tally.energy;
             tally.poll_ns = if costs.polling { tally.energy } else { 0.0 };
-            tally.count_miss(costs, period.idle_ns + costs.latency_ns);
+            tally.count_stay(costs, period.idle_ns + costs.latency_ns);
         }
         tally
     }

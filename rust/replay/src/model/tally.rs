@@ -39,13 +39,19 @@ pub struct Tally {
     pub rescues: u64,
     /// The recorded time, busy or idle, since the end of the CPU's period before.
     pub span_ns: f64,
+    /// Time in the states as the kernel counts it, which is with their exit latencies.
+    pub counted_ns: f64,
+    /// The energy of that time: see [`Machine::counted_energy_ns`](super::Machine::counted_energy_ns).
+    pub counted_energy: f64,
 }
 
 impl Tally {
     /// Counts a stay in a state as the kernel would.
-    pub(crate) fn count_miss(&mut self, costs: &StateCosts, residency_ns: u64) {
+    pub(crate) fn count_stay(&mut self, costs: &StateCosts, residency_ns: u64) {
         self.above += u64::from(residency_ns < costs.above_under_ns);
         self.below += u64::from(residency_ns >= costs.below_from_ns);
+        self.counted_ns += residency_ns as f64;
+        self.counted_energy += costs.counted_energy(1, residency_ns);
     }
 
     /// Energy and latency beyond the oracle's, in nanoseconds.
@@ -69,6 +75,8 @@ impl AddAssign<&Self> for Tally {
         self.tick_stops += other.tick_stops;
         self.rescues += other.rescues;
         self.span_ns += other.span_ns;
+        self.counted_ns += other.counted_ns;
+        self.counted_energy += other.counted_energy;
     }
 }
 

@@ -6,6 +6,7 @@ mod choice;
 mod emit;
 mod html;
 mod offer;
+mod pace;
 mod report;
 mod search;
 mod verify;
@@ -160,6 +161,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         let verified = args.verify.then(|| {
             verify::run(
                 [report.current, report.recommended],
+                wishes,
                 report.conditions,
                 &args.command,
                 args.repeat,

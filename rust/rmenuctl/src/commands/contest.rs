@@ -17,7 +17,16 @@ pub struct Lane {
     pub totals: Totals,
     /// The part of the latency that tasks paid, and not just interrupt handlers.
     pub task_latency_ns: u64,
+    pub chained: Chained,
     player: Player,
+}
+
+/// The wake-ups that have a place in a chain.
+#[derive(Default)]
+pub struct Chained {
+    pub count: u64,
+    pub latency_ns: u64,
+    pub longest: u64,
 }
 
 enum Player {
@@ -61,6 +70,7 @@ impl Run {
                 machine,
                 totals: Totals::default(),
                 task_latency_ns: 0,
+                chained: Chained::default(),
                 player,
             })
         });
@@ -70,6 +80,11 @@ impl Run {
         };
         lane.totals += &tally;
         lane.task_latency_ns += tally.latency_ns * u64::from(period.wakes_task);
+        if period.chain_length != 0 {
+            lane.chained.count += 1;
+            lane.chained.latency_ns += tally.latency_ns;
+            lane.chained.longest = lane.chained.longest.max(period.chain_length);
+        }
     }
 
     /// Those of the CPUs that the trace has, in order.

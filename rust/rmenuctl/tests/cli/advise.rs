@@ -58,6 +58,42 @@ fn cpus_with_different_work_get_different_advice() {
     assert_eq!(recommended(&machine, "--cpu 1"), "menu:disable=C6@1");
 }
 
+/// The same sleeps on two CPUs, which are the wake-ups of one thread, of twelve, or of the tick.
+#[test]
+fn only_the_longest_chain_of_wakeups_takes_time() {
+    let machine = with_trace("", &[3000, 3000]);
+    let plain = machine.read("a.csv");
+    for (threads, expected) in [
+        ([1, 1], "menu:disable=C6"),
+        ([12, 12], "menu"),
+        ([0, 1], "menu:disable=C6@1"),
+    ] {
+        let (header, rows) = plain.split_once('\n').unwrap();
+        let mut trace = format!("{header},chain_length\n");
+        for (row, n) in rows.lines().zip((0..333_u32).cycle()) {
+            let threads = threads[usize::from(row.starts_with('1'))];
+            trace += &format!("{row},{}\n", n.checked_div(threads).map_or(0, |n| n + 1));
+        }
+        machine.write("a.csv", trace);
+        assert_eq!(recommended(&machine, "--goal latency"), expected);
+    }
+}
+
+#[test]
+fn no_advice_counts_on_a_governor_to_use_a_disabled_state() {
+    let mut header = String::from("# governor: ladder\n");
+    for (name, latency, residency) in STATES {
+        let polling = u8::from(name == "POLL");
+        header += &format!(
+            "# state: exit_latency_us={latency} target_residency_us={residency} \
+             polling={polling} name={name}\n"
+        );
+    }
+    let machine = with_trace(&header, &[REQUESTS_US; 2]);
+    machine.write(format!("{CPU}/cpuidle/available_governors"), "ladder");
+    assert_eq!(recommended(&machine, ""), "ladder:disable=C6");
+}
+
 #[test]
 fn compare_gives_each_setting_the_same_figures() {
     let machine = with_trace("", &[QUIET_US, REQUESTS_US]);

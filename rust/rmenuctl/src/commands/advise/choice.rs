@@ -5,6 +5,7 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
+use super::pace::Cost;
 use super::search::Candidate;
 
 /// The goal `latency` takes any setting that is this close to the fastest.
@@ -33,15 +34,26 @@ pub struct Wishes {
     pub max_p99_us: Option<f64>,
 }
 
-fn least(candidates: &[&Candidate], figure: impl Fn(&Candidate) -> f64) -> f64 {
-    candidates
-        .iter()
-        .map(|candidate| figure(candidate))
-        .fold(f64::INFINITY, f64::min)
-}
-
-fn product(candidate: &Candidate) -> f64 {
-    candidate.run.energy_ns * candidate.run.time_ns
+impl Goal {
+    /// Where the first of `costs` is that serves it as well as any.
+    pub fn first_best(self, costs: impl IntoIterator<Item = Cost>) -> Option<usize> {
+        let mut left = Vec::from_iter(costs.into_iter().enumerate());
+        let mut keep = |figure: fn(Cost) -> f64, margin: f64| {
+            let least = left
+                .iter()
+                .map(|one| figure(one.1))
+                .fold(f64::INFINITY, f64::min);
+            left.retain(|one| figure(one.1) <= least * margin);
+        };
+        if self == Self::Latency {
+            keep(|cost| cost.time_ns, NEARLY_FASTEST);
+        }
+        if self != Self::Balanced {
+            keep(|cost| cost.energy_ns, NOTABLE);
+        }
+        keep(|cost| cost.energy_ns * cost.time_ns, NOTABLE);
+        Some(left.first()?.0)
+    }
 }
 
 impl Wishes {
@@ -57,27 +69,23 @@ impl Wishes {
         candidates: impl Iterator<Item = &'a Candidate>,
     ) -> Option<&'a Candidate> {
         let mut left = Vec::from_iter(candidates);
-        let p99_ns = least(&left, |candidate| candidate.p99_latency_ns as f64);
-        left.retain(|candidate| {
-            self.allows(candidate) || candidate.p99_latency_ns as f64 == p99_ns
-        });
+        let p99_ns = left.iter().map(|one| one.p99_latency_ns).min()?;
+        left.retain(|candidate| self.allows(candidate) || candidate.p99_latency_ns == p99_ns);
         let plain = Vec::from_iter(left.iter().copied().filter(|one| !one.is_mixed));
         left.retain(|one| {
             plain
                 .iter()
                 .all(|other| !beats(other, one) || covers(one, other))
         });
-        if self.goal == Goal::Latency {
-            let fastest_ns = least(&left, |candidate| candidate.run.time_ns);
-            left.retain(|candidate| candidate.run.time_ns <= fastest_ns * NEARLY_FASTEST);
-        }
-        if self.goal != Goal::Balanced {
-            let energy_ns = least(&left, |candidate| candidate.run.energy_ns);
-            left.retain(|candidate| candidate.run.energy_ns <= energy_ns * NOTABLE);
-        }
-        let best = least(&left, product);
-        left.into_iter()
-            .find(|candidate| product(candidate) <= best * NOTABLE)
+        Some(left[self.goal.first_best(left.iter().map(|one| one.run))?])
+    }
+
+    /// Whether the `measured` costs of a pair still speak for the second.
+    pub fn confirms(&self, [current, advised]: [&Candidate; 2], measured: [Cost; 2]) -> bool {
+        let must_change = !self.allows(current) && advised.p99_latency_ns < current.p99_latency_ns;
+        must_change
+            || current.setting == advised.setting
+            || self.goal.first_best(measured.into_iter().rev()) == Some(0)
     }
 }
 
@@ -122,7 +130,6 @@ pub fn shortlist<'a>(all: &'a [Candidate], chosen: &[&'a Candidate]) -> Vec<&'a 
 mod tests {
     use rmenu_replay::builtin::Kind;
 
-    use super::super::search::Cost;
     use super::*;
     use crate::machine::setting::Setting;
 
@@ -170,6 +177,30 @@ mod tests {
             let all = candidates(costs);
             let chosen = Wishes { goal, max_p99_us }.choose(all.iter()).unwrap();
             assert_eq!(chosen.setting.name, expected, "{costs:?}, {max_p99_us:?}");
+        }
+    }
+
+    #[test]
+    fn a_measurement_can_refute_the_advice_but_not_the_limit_on_p99() {
+        let all = candidates(&[(100.0, 110.0), (150.0, 100.0)]);
+        for (current_time_ns, max_p99_us, expected) in [
+            (110.0, None, true),
+            (101.0, None, false),
+            (101.0, Some(5.0), true),
+        ] {
+            let current = Cost {
+                time_ns: current_time_ns,
+                ..all[0].run
+            };
+            let wishes = Wishes {
+                goal: Goal::Latency,
+                max_p99_us,
+            };
+            assert_eq!(
+                wishes.confirms([&all[0], &all[1]], [current, all[1].run]),
+                expected
+            );
+            assert!(wishes.confirms([&all[0], &all[0]], [current, all[1].run]));
         }
     }
 

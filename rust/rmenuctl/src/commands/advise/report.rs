@@ -25,7 +25,7 @@ pub const HEADINGS: [[&str; 7]; 2] = [
 
 pub const LEGEND: &str =
     "From a replay: per idle period, and for the whole run beside the current setting.\n\
-     The run's time supposes that the work waits for each of its wake-ups.";
+     The run's time supposes that the work waits for its longest chain of wake-ups.";
 
 #[derive(Serialize)]
 pub struct Report<'a> {

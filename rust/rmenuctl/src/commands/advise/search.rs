@@ -14,6 +14,7 @@ use rmenu_replay::format::{LatencyLimit, Reader, State, Tables};
 use serde::Serialize;
 
 use super::offer::{Governor, Offer};
+use super::pace::{Cost, Pace};
 use crate::commands::conditions::{self, Replayed, Survey};
 use crate::commands::contest::{self, Lane, Run};
 use crate::commands::scenario::Scenario;
@@ -48,20 +49,6 @@ pub struct Candidate {
     pub lifts_limit: bool,
     #[serde(skip)]
     pub states: Vec<StateUse>,
-}
-
-#[derive(Clone, Copy, Serialize)]
-pub struct Cost {
-    pub energy_ns: f64,
-    pub time_ns: f64,
-}
-
-impl Cost {
-    /// In energy and in time, as percentages.
-    pub fn change_from(self, base: Self) -> [f64; 2] {
-        [self.energy_ns / base.energy_ns, self.time_ns / base.time_ns]
-            .map(|ratio| 100.0 * (ratio - 1.0))
-    }
 }
 
 /// A state that some CPUs have disabled now, or would have.
@@ -119,12 +106,12 @@ pub fn run(
     };
     let (mut candidates, mut mixed) = (vec![assessor.current(current)], Vec::new());
     for (governor, runs) in offer.governors.iter().zip(runs[1..].chunks(states)) {
-        let depths = Vec::from_iter(
-            runs.iter()
-                .map(|run| Vec::from_iter(run.lanes().map(|lane| lane.1))),
-        );
+        let depths = runs
+            .iter()
+            .map(|run| Vec::from_iter(run.lanes().map(|lane| lane.1)));
+        let depths = Vec::from_iter(depths.filter(|lanes| !lanes.iter().copied().any(disobeys)));
         candidates.extend(depths.iter().map(|lanes| assessor.assess(governor, lanes)));
-        let mixes = mixes(&depths)
+        let mixes = mixes(&depths, &assessor.pace)
             .into_iter()
             .map(|lanes| assessor.assess(governor, &lanes));
         mixed.extend(mixes.map(|candidate| Candidate {
@@ -158,18 +145,25 @@ fn no_limit() -> LatencyLimit {
     "none".parse().expect("it is one of the forms")
 }
 
+/// Whether the governor slept with only polling left to it. ladder starts in the first physical
+/// state, and stays there even if that is disabled.
+fn disobeys(lane: &Lane) -> bool {
+    let deepest = &states_of(lane)[lane.machine.ideal_state(u64::MAX)];
+    deepest.polling && lane.totals.latency_ns != 0
+}
+
 /// From a lane for each depth and CPU, the choices of a lane for each CPU that are best at some
 /// price of latency, and are not of one depth throughout.
-fn mixes<'a>(depths: &[Vec<&'a Lane>]) -> Vec<Vec<&'a Lane>> {
+fn mixes<'a>(depths: &[Vec<&'a Lane>], pace: &Pace) -> Vec<Vec<&'a Lane>> {
     let mut mixes: Vec<Vec<usize>> = Vec::new();
     for price in PRICE_EXPONENTS.map(|exponent| 2_f64.powi(exponent)) {
-        let cost = |lane: &Lane| lane.totals.energy + price * lane.task_latency_ns as f64;
+        let cost = |lane: &Lane| lane.totals.counted_energy + price * pace.latency_ns(lane);
         let best = |cpu: usize| {
             let by_cost =
                 |&a: &usize, &b: &usize| cost(depths[a][cpu]).total_cmp(&cost(depths[b][cpu]));
             (0..depths.len()).min_by(by_cost).unwrap_or(0)
         };
-        mixes.push((0..depths[0].len()).map(best).collect());
+        mixes.push((0..depths.first().map_or(0, Vec::len)).map(best).collect());
     }
     mixes.dedup();
     mixes.retain(|mix| mix.iter().any(|&depth| depth != mix[0]));
@@ -180,68 +174,6 @@ fn mixes<'a>(depths: &[Vec<&'a Lane>]) -> Vec<Vec<&'a Lane>> {
             .collect()
     };
     mixes.iter().map(lanes).collect()
-}
-
-/// How the exit latency that tasks pay turns into the workload's time.
-///
-/// A trace does not say who waits for whom. Work is taken to go back and forth between pairs of
-/// CPUs, so that the latencies of a pair add up, and the pairs run side by side.
-struct Pace {
-    pairs: f64,
-    /// What the recorded work would take with no exit latency.
-    base_ns: f64,
-    /// For each CPU, the part of its rows that was spent waiting for another CPU to wake.
-    waited_ns: Vec<f64>,
-}
-
-impl Pace {
-    /// The latency of `current` is in the trace already if it `was_paid`, on the trace's own table.
-    fn of(current: &[&Lane], was_paid: bool) -> Self {
-        // A CPU counts as far as it has a share in the wake-ups.
-        let wakeups = || current.iter().map(|lane| lane.totals.periods as f64);
-        let cpus =
-            wakeups().sum::<f64>().powi(2) / wakeups().map(|count| count * count).sum::<f64>();
-        let pairs = (cpus / 2.0).max(1.0);
-        let span_ns = current
-            .iter()
-            .map(|lane| lane.totals.span_ns)
-            .fold(1.0, f64::max);
-        // Where the supposition is wrong, the sum can pass the whole recording.
-        let paid_ns = if was_paid {
-            delay_ns(current, pairs).min(span_ns / 2.0)
-        } else {
-            0.0
-        };
-        let waited_ns = |lane: &&Lane| (paid_ns - lane.task_latency_ns as f64).max(0.0);
-        Self {
-            pairs,
-            base_ns: span_ns - paid_ns,
-            waited_ns: current.iter().map(waited_ns).collect(),
-        }
-    }
-
-    /// The replay's energy, with the CPUs' waiting lengthened or shortened at the power of their
-    /// deepest states.
-    fn cost(&self, lanes: &[&Lane]) -> Cost {
-        let delay_ns = delay_ns(lanes, self.pairs);
-        let energy_ns = |(lane, waited_ns): (&&Lane, &f64)| {
-            let deepest = lane.machine.ideal_state(self.base_ns as u64);
-            let power = lane.machine.counted_energy_ns(deepest, 0, 1);
-            (lane.totals.energy + power * (delay_ns - waited_ns)).max(1.0)
-        };
-        Cost {
-            energy_ns: lanes.iter().zip(&self.waited_ns).map(energy_ns).sum(),
-            time_ns: self.base_ns + delay_ns,
-        }
-    }
-}
-
-fn delay_ns(lanes: &[&Lane], pairs: f64) -> f64 {
-    lanes
-        .iter()
-        .map(|lane| lane.task_latency_ns as f64)
-        .sum::<f64>()
-        / pairs
 }
 
 /// Makes candidates of lanes, of which each list has one for each of `cpus`.

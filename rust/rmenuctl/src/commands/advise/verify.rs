@@ -8,7 +8,9 @@ use std::fmt;
 use anyhow::{ensure, Result};
 use serde::Serialize;
 
-use super::search::{Candidate, Cost};
+use super::choice::Wishes;
+use super::pace::Cost;
+use super::search::Candidate;
 use crate::commands::conditions::Replayed;
 use crate::machine::cpulist::CpuList;
 use crate::machine::interrupt::{self, Child};
@@ -21,6 +23,8 @@ use crate::present::table::{row, TextTable};
 pub struct Verified {
     current: Trial,
     recommended: Trial,
+    /// False if the current setting served the goal notably better.
+    confirmed: bool,
 }
 
 #[derive(Serialize)]
@@ -61,6 +65,7 @@ impl Trial {
 /// Runs the current and the recommended setting in turn, so that drift falls on both alike.
 pub fn run(
     pair: [&Candidate; 2],
+    wishes: Wishes,
     replayed: &Replayed,
     command: &[OsString],
     repeat: u32,
@@ -93,6 +98,7 @@ pub fn run(
     let [current, recommended] =
         [0, 1].map(|at| Trial::new(settings[at].clone(), pair[at].run, runs[at].clone()));
     Ok(Verified {
+        confirmed: wishes.confirms(pair, [current.measured, recommended.measured]),
         current,
         recommended,
     })
@@ -103,6 +109,7 @@ impl fmt::Display for Verified {
         let Self {
             current,
             recommended,
+            confirmed,
         } = self;
         let mut table = TextTable::new(1, ["", "energy ms", "energy ms", "time ms", "time ms"]);
         table.row(["setting", "predicted", "measured", "predicted", "measured"]);
@@ -138,6 +145,13 @@ impl fmt::Display for Verified {
                     "Each is the mean of {runs} runs, which came within {spread:.1}% of it."
                 )
             }
+        }?;
+        match confirmed {
+            true => Ok(()),
+            false => writeln!(
+                f,
+                "\nThe measurement does not bear the advice out: keep what you have."
+            ),
         }
     }
 }
