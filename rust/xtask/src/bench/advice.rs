@@ -23,6 +23,10 @@ const MAX_OVER_BEST: f64 = 1.05;
 /// The goal `latency` is the least energy among the settings this close to the fastest.
 const NEARLY_FASTEST: f64 = 1.02;
 
+/// The time of `forks` differs from one process to the next by as much as that. The other loads
+/// repeat.
+const FORKS_RUNS: u32 = 8;
+
 #[derive(Deserialize)]
 struct Advice {
     recommended: Recommended,
@@ -38,16 +42,15 @@ pub fn run(card: &mut Scorecard, tables: &[&str]) -> Result<()> {
     for table in tables {
         let platform = &Platform::new(table)?;
         let (stock, advice) = (stock_settings(platform), ask(&runner, platform)?);
-        let mut jobs = Vec::new();
-        for (load, advice) in LOADS.iter().zip(advice.chunks(GOALS.len())) {
-            jobs.extend(stock.iter().chain(advice).map(|governor| Job {
+        let mut rows = Vec::new();
+        for (load, advice) in LOADS.into_iter().zip(advice.chunks(GOALS.len())) {
+            let job = |governor| Job {
                 platform,
                 load,
                 governor,
-            }));
-        }
-        let mut rows = Vec::new();
-        for outcomes in runner.measure(&jobs)?.chunks(stock.len() + GOALS.len()) {
+            };
+            let jobs = Vec::from_iter(stock.iter().chain(advice).map(String::as_str).map(job));
+            let outcomes = measure(&jobs, if load == "forks" { FORKS_RUNS } else { 1 })?;
             let (stock, advised) = outcomes.split_at(stock.len());
             for (goal, advised) in GOALS.into_iter().zip(advised) {
                 let (best, ratio) = judge(goal, stock, advised);
@@ -90,6 +93,19 @@ pub fn run(card: &mut Scorecard, tables: &[&str]) -> Result<()> {
     Ok(())
 }
 
+/// Each job's mean energy and time over `runs` runs.
+fn measure(jobs: &[Job<'_>], runs: u32) -> Result<Vec<Outcome>> {
+    let run = |seed: u32| Runner::parse_from(["advice", "--seed", &seed.to_string()]).measure(jobs);
+    let mut means = run(1)?;
+    for count in 2..=runs {
+        for (mean, outcome) in means.iter_mut().zip(run(count)?) {
+            mean.energy_ns += (outcome.energy_ns - mean.energy_ns) / f64::from(count);
+            mean.elapsed_ns += (outcome.elapsed_ns - mean.elapsed_ns) / f64::from(count);
+        }
+    }
+    Ok(means)
+}
+
 /// Each governor, with each number of its deepest states disabled.
 fn stock_settings(platform: &Platform) -> Vec<String> {
     let names = Vec::from_iter(
@@ -111,7 +127,7 @@ fn stock_settings(platform: &Platform) -> Vec<String> {
 
 /// The setting for each load and goal, from a recording under the kernel's default governor.
 fn ask(runner: &Runner, platform: &Platform) -> Result<Vec<String>> {
-    let mut script = String::new();
+    let mut script = String::from("taskset -p 1 $(pidof rcu_preempt rcu_sched) >/dev/null\n");
     for load in LOADS {
         script += &format!(
             "rmenuctl record -o /tmp/{load}.csv -- {} >/dev/null\n",
