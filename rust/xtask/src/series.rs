@@ -44,7 +44,7 @@ const MODULAR: [Step; 5] = [
     Step(&["0002"], none),
     Step(&[MODULE_FORM[0]], sources::unregistering),
     Step(&["0003", "0009"], none),
-    Step(&["0006"], none),
+    Step(&["0006", "series/debugfs"], none),
     Step(&[MODULE_FORM[1]], none),
 ];
 

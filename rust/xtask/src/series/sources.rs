@@ -20,6 +20,13 @@ const SELFTESTS: &str = "tools/testing/selftests/rmenu";
 /// The end of `registration.rs` begins so. Only a module needs it.
 const UNREGISTRATION: &str = "\nimpl<T: Governor> Drop for Registration<T> {\n";
 
+/// Only governors that were written against the project's own bindings use this.
+const RELEASED_ANCHOR: &str = r#" = AnchorRef::new(Self::ANCHOR);
+
+    /// Another way to give [`Governor::ANCHOR_REF`], which rustc 1.85 refuses.
+    const ANCHOR: &'static Anchor<Self> = panic!("a governor needs an ANCHOR_REF");
+"#;
+
 /// The kselftests of the governor. The rest are about rmenuctl.
 const TESTS: [&str; 14] = [
     "arguments.sh",
@@ -66,7 +73,8 @@ fn binding(name: &str) -> Result<(String, String)> {
     }
     let unused = "// This is a library, and no one governor needs all of it.\n\
                   #![allow(dead_code, unused_imports)]\n\n";
-    Ok(("rust/kernel/cpuidle.rs".into(), replace(&text, unused, "")?))
+    let text = replace(&replace(&text, unused, "")?, RELEASED_ANCHOR, ";\n")?;
+    Ok(("rust/kernel/cpuidle.rs".into(), text))
 }
 
 pub fn bindings() -> Result<Files> {
