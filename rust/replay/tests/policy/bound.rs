@@ -4,7 +4,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rmenu_policy::{Cause, Param, Settings};
+use rmenu_policy::{Cause, Decision, Param, Settings};
 use rmenu_replay::format::{PollTimeout, State, Table};
 use rmenu_replay::model::{Conditions, Machine};
 
@@ -100,4 +100,39 @@ proptest! {
             }
         }
     }
+}
+
+/// A `select` with the tick stopped.
+fn select(rig: &mut Rig, timer_ns: u64) -> Decision {
+    let step = rig.select(|idle| {
+        idle.tick_stopped = true;
+        (idle.sleep_length.timer_ns, idle.sleep_length.next_event_ns) = (timer_ns, timer_ns);
+    });
+    step.decision
+}
+
+#[test]
+fn a_timer_that_is_cancelled_during_a_poll_is_not_counted_on() {
+    let mut tried = 0;
+    for table in ["power10", "power9", "spr", "adl"] {
+        for timer_ns in (12..200).step_by(4).map(|us| us * US) {
+            let mut rig = Rig::under(table, tickless());
+            rig.wake_ups(0, |n| {
+                [US, 3 * US, 15 * US, 900 * US][n.trailing_ones() as usize % 4]
+            });
+            let first = select(&mut rig, timer_ns);
+            if first.state != 0 || first.timer_ns.is_none() {
+                continue;
+            }
+            tried += 1;
+            rig.wake(0, 2 * US, Cause::PollTimeout);
+            let next = select(&mut rig, 10_000 * MS);
+            let wakes_itself = next.state == 0 || next.rescue_ns.is_some();
+            assert!(
+                next.state == rig.deepest() || wakes_itself,
+                "{table}: {next:?}"
+            );
+        }
+    }
+    assert!(tried > 0);
 }

@@ -159,12 +159,16 @@ impl Rig {
     }
 
     pub fn reflect(&mut self, state: usize, residency_ns: u64) {
+        self.wake(state, residency_ns, Cause::Event);
+    }
+
+    pub fn wake(&mut self, state: usize, residency_ns: u64, cause: Cause) {
         self.now_ns += residency_ns + BUSY;
         let wakeup = Wakeup {
             state,
             residency_ns,
-            cause: Cause::Event,
-            task_woke: true,
+            cause,
+            task_woke: cause == Cause::Event,
         };
         self.cpu.governor().reflect(&wakeup, false);
     }
