@@ -68,9 +68,10 @@ impl Fidelity {
     pub fn doubts(&self, machine: &Machine, periods: u64) -> Vec<String> {
         let deepest = machine.ideal_state(u64::MAX);
         let (states, periods) = (&machine.table().states, periods as f64);
+        let allowed = (0..=deepest).filter(|index| machine.conditions().disabled & 1 << index == 0);
         let doubts = [
             self.coupling(&states[deepest], periods),
-            self.borderline(&states[..=deepest], periods),
+            self.borderline(allowed.map(|index| &states[index]), periods),
             self.held(&states[deepest], periods),
         ];
         doubts.into_iter().flatten().collect()
@@ -96,8 +97,12 @@ impl Fidelity {
         })
     }
 
-    fn borderline(&self, allowed: &[State], periods: f64) -> Option<String> {
-        let near = allowed.iter().map(|state| {
+    fn borderline<'a>(
+        &self,
+        allowed: impl Iterator<Item = &'a State>,
+        periods: f64,
+    ) -> Option<String> {
+        let near = allowed.map(|state| {
             let ns = state.target_residency_ns;
             (self.lengths.within(ns - ns / 10..ns + ns / 10), state)
         });

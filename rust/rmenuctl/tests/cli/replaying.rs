@@ -413,6 +413,25 @@ fn compare_warns_of_borderline_periods_and_of_short_ones_under_a_held_tick() {
 }
 
 #[test]
+fn no_period_is_borderline_for_a_disabled_state() {
+    let machine = Machine::empty();
+    let rows = String::from_iter((0..600).map(|n| format!("0,{n}000000,100000,,1\n")));
+    machine.write(
+        "a.csv",
+        format!("cpu,start_ns,idle_ns,next_timer_ns,wakes_task\n{rows}"),
+    );
+    for (option, expected) in [("--disable stop1", true), ("--disable stop2", false)] {
+        let report = machine.json(&format!("compare --table power9 {option} a.csv"));
+        assert_eq!(
+            report["warnings"]
+                .to_string()
+                .contains("residency of stop2"),
+            expected
+        );
+    }
+}
+
+#[test]
 fn explain_shows_any_governor_s_choices() {
     let machine = with_trace("");
     let report = machine.json("explain --table power10 --governor menu-6.1 a.csv");
