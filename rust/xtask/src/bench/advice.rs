@@ -7,7 +7,7 @@ use anyhow::{ensure, Result};
 use clap::Parser;
 use serde::Deserialize;
 
-use super::live::runs::{Job, Outcome, Platform, Runner};
+use super::live::runs::{Job, Outcome, Platform, Runner, PIN_RCU};
 use super::live::LOADS;
 use super::scorecard::{print_table, Scorecard};
 
@@ -127,7 +127,7 @@ fn stock_settings(platform: &Platform) -> Vec<String> {
 
 /// The setting for each load and goal, from a recording under the kernel's default governor.
 fn ask(runner: &Runner, platform: &Platform) -> Result<Vec<String>> {
-    let mut script = String::from("taskset -p 1 $(pidof rcu_preempt rcu_sched) >/dev/null\n");
+    let mut script = String::from(PIN_RCU);
     for load in LOADS {
         script += &format!(
             "rmenuctl record -o /tmp/{load}.csv -- {} >/dev/null\n",

@@ -33,6 +33,10 @@ const MODULE_SOURCES: &[&str] = &["rust/cpuidle", "rust/module", "rust/policy"];
 /// A boot costs about as much as this many loads.
 const LOADS_FOR_A_BOOT: usize = 6;
 
+/// RCU's thread wakes at every tick while a file is being freed. Left to itself it settles on either
+/// CPU, which moves the energy by more than any governor does.
+pub const PIN_RCU: &str = "taskset -p 1 $(pidof rcu_preempt rcu_sched) >/dev/null\n";
+
 /// The machine that a guest stands for.
 #[derive(PartialEq)]
 pub struct Platform {
@@ -254,10 +258,7 @@ impl Runner {
 
     /// Does jobs of one tick rate in one guest.
     fn boot(&self, entries: &[&Entry<'_>]) -> Result<()> {
-        // RCU's thread wakes at every tick while a file is being freed. Left to itself it settles
-        // on either CPU, which moves the energy by more than any governor does.
-        let mut script = String::from("rcu=$(pidof rcu_preempt rcu_sched)\n");
-        script += "taskset -p 1 $rcu >/dev/null\ninsmod /rmenu.ko\n";
+        let mut script = format!("{PIN_RCU}insmod /rmenu.ko\n");
         for entries in entries.chunk_by(|a, b| a.0.platform == b.0.platform) {
             let mut body = String::new();
             for (job, _) in entries {
