@@ -63,8 +63,8 @@ impl Device {
     fn poll_time_limit(&self) -> bool {
         // bindgen's accessors make plain reads, so they get a copy, which is optimised away.
         let copy = bindings::cpuidle_device {
-            // SAFETY: The device is valid by the invariant. A governor switch may be writing
-            // `enabled` in the same byte, so the read is volatile.
+            // SAFETY: The device is valid by the invariant. In kernels that keep `enabled` in the
+            // same byte, a governor switch may be writing it, so the read is volatile.
             _bitfield_1: unsafe { (&raw const (*self.0)._bitfield_1).read_volatile() },
             ..pin_init::zeroed()
         };

@@ -26,8 +26,9 @@ fn none() -> Result<Files> {
     Ok(Files::new())
 }
 
-const BUILT_IN: [Step; 8] = [
+const BUILT_IN: [Step; 9] = [
     Step(&["0001"], none),
+    Step(&["0010"], none),
     Step(&["0005"], none),
     Step(&["0007"], none),
     Step(&["0008"], none),

@@ -41,6 +41,10 @@ static unsigned int reject_every;
 module_param(reject_every, uint, 0644);
 MODULE_PARM_DESC(reject_every, "Reject every Nth entry to a halting state (0: none)");
 
+static bool rewrite_poll_flag;
+module_param(rewrite_poll_flag, bool, 0444);
+MODULE_PARM_DESC(rewrite_poll_flag, "Keep writing poll_time_limit while waking, to widen its races");
+
 /* The spin has interrupts off. */
 #define MAX_REAL_LATENCY_US	10000
 
@@ -135,6 +139,10 @@ static int __cpuidle enter_halt(struct cpuidle_device *dev, struct cpuidle_drive
 	arch_cpu_idle();
 
 	end = tsc_after(real_latency_us[index] ?: drv->states[index].exit_latency);
+	while (rewrite_poll_flag && rdtsc() < end) {
+		dev->poll_time_limit = false;
+		barrier();
+	}
 	while (rdtsc() < end)
 		relax();
 

@@ -1,0 +1,28 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# Switches between the kernel's own governors while a waking CPU writes its poll_time_limit.
+# Without patch 10, that write undoes the switch's write of `enabled`, and the kernel faults.
+# For a guest with isolcpus=1, where the switch never has to wait for that CPU.
+# shellcheck disable=SC2317 # check calls the functions
+
+# shellcheck source=scripts/selftests/lib.sh
+. "$(dirname "$0")/../selftests/lib.sh"
+
+keeps_its_states() {
+	use_table power10 rewrite_poll_flag=1 real_latency_us=0,10000 || return
+	for _ in $(seq 50); do
+		for governor in teo menu; do
+			sleep 0.02
+			use_governor $governor && ls "$CPU"/cpu0/cpuidle/state1 "$CPU"/cpu1/cpuidle/state1 >/dev/null ||
+				return
+		done
+	done
+}
+
+prepare testdrv
+ktap_set_plan 1
+# A normal grace period outlasts the wake-up.
+on_exit "echo 0 >/sys/kernel/rcu_expedited"
+echo 1 >/sys/kernel/rcu_expedited || exit
+check "a CPU that is waking does not undo a switch of governor" keeps_its_states
+finish
