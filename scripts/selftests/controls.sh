@@ -1,7 +1,8 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Each control changes the kernel's choices. tune.sh tests their ranges.
-# guest: --icount
+# The kernel's own threads are kept off the measured CPU, since their wake-ups set off io_boost.
+# guest: --icount --append isolcpus=1
 # shellcheck disable=SC2317 # check calls the functions
 
 # shellcheck source=scripts/selftests/lib.sh
@@ -32,6 +33,11 @@ boosts() {
 
 boost_holds_up() {
 	holds "$(boosts tuned io_boost 1 seldom_deep --interval $((DEEP_RESIDENCY_US * 2))) > 0"
+}
+
+# Stray wake-ups do boost, for 3 ms at a time, which can take a quarter of a hundred sleeps.
+boost_ignores_timers() {
+	wakeups "$long" --mode timer --count 1000 && holds "$(entries "$DEEP") >= 0.8 * 1000"
 }
 
 boost_is_off() {
@@ -89,7 +95,7 @@ check "a smaller one allows it" \
 
 check "without io_boost, early wake-ups go deep and count no boost" boost_is_off
 check "io_boost holds the CPU shallower, and counts it" boost_holds_up
-check "io_boost ignores timers" tuned io_boost 1 goes_deep "$long" --mode timer
+check "io_boost ignores timers" tuned io_boost 1 boost_ignores_timers
 check "io_boost lets go after 3 ms" \
 	tuned io_boost 1 goes_deep --interval $((LONG_US + 4000)) --warmup 0
 
