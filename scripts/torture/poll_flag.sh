@@ -19,8 +19,7 @@ keeps_its_states() {
 	done
 }
 
-prepare testdrv
-ktap_set_plan 1
+begin 1 testdrv
 # A normal grace period outlasts the wake-up.
 on_exit "echo 0 >/sys/kernel/rcu_expedited"
 echo 1 >/sys/kernel/rcu_expedited || exit
