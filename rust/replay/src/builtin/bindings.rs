@@ -131,7 +131,7 @@ impl Context {
                 flags: state.polling.into(),
             };
             context.driver.state_count += 1;
-            context.device.disable[index] = (machine.conditions().disabled >> index & 1).into();
+            context.device.disable[index] = machine.conditions().is_disabled(index).into();
         }
         context.device.last_state_idx = -1;
         enable(&mut context);

@@ -67,6 +67,11 @@ impl Conditions {
         }
     }
 
+    /// Whether the state with this index is turned off.
+    pub fn is_disabled(&self, state: usize) -> bool {
+        state < u16::BITS as usize && self.disabled >> state & 1 == 1
+    }
+
     /// These, at another tick rate.
     pub fn with_hz(self, hz: u32) -> Self {
         Self { hz, ..self }
@@ -160,7 +165,7 @@ impl Machine {
     pub fn new(table: Table, mut conditions: Conditions) -> Self {
         conditions.disabled |= table.unusable();
         let tick_ns = 1_000_000_000 / u64::from(conditions.hz);
-        let enabled = |index: &usize| conditions.disabled & 1 << index == 0;
+        let enabled = |index: &usize| !conditions.is_disabled(*index);
         let energies = energies(&table.states);
         let mut states = Vec::new();
         for (index, row) in table.states.iter().enumerate() {
@@ -226,7 +231,7 @@ impl Machine {
         let fits = |costs: &StateCosts| costs.allowed && costs.residency_ns <= idle_ns;
         (self.states.iter().rposition(fits))
             .or_else(|| self.states.iter().position(|costs| costs.allowed))
-            .or_else(|| (0..self.states.len()).find(|i| self.conditions.disabled & 1 << i == 0))
+            .or_else(|| (0..self.states.len()).find(|&i| !self.conditions.is_disabled(i)))
             .unwrap_or(0)
     }
 }

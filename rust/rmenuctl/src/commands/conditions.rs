@@ -113,7 +113,7 @@ pub struct Limits {
 impl Limits {
     fn of(machine: &Machine) -> Self {
         let (states, conditions) = (&machine.table().states, machine.conditions());
-        let disabled = (0..states.len()).filter(|state| conditions.disabled >> state & 1 == 1);
+        let disabled = (0..states.len()).filter(|&state| conditions.is_disabled(state));
         Self {
             states: states.iter().map(|state| state.name.clone()).collect(),
             disabled: disabled.map(|state| states[state].name.clone()).collect(),

@@ -68,7 +68,7 @@ impl Fidelity {
     pub fn doubts(&self, machine: &Machine, periods: u64) -> Vec<String> {
         let deepest = machine.ideal_state(u64::MAX);
         let (states, periods) = (&machine.table().states, periods as f64);
-        let allowed = (0..=deepest).filter(|index| machine.conditions().disabled & 1 << index == 0);
+        let allowed = (0..=deepest).filter(|&index| !machine.conditions().is_disabled(index));
         let doubts = [
             self.coupling(&states[deepest], periods),
             self.borderline(allowed.map(|index| &states[index]), periods),
