@@ -12,6 +12,10 @@ const LEFT: f64 = 52.0;
 const RIGHT: f64 = WIDTH - 28.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = HEIGHT - 44.0;
+/// The room for a dot's label, which is a line of eight letters.
+const LABEL_WIDTH: f64 = 56.0;
+const LABEL_HEIGHT: f64 = 14.0;
+const DOT_RADIUS: f64 = 5.5;
 
 /// A whole page that needs nothing else.
 pub fn page(title: &str, body: &Markup) -> String {
@@ -93,6 +97,20 @@ impl Chart {
         }
     }
 
+    /// A dot for each class, pair of values and name, with a line to that name.
+    pub fn named_dots(&self, dots: &[(String, (f64, f64), String)]) -> Markup {
+        let centres = Vec::from_iter(dots.iter().map(|(_, (x, y), _)| (self.x(*x), self.y(*y))));
+        html! {
+            @for (((class, _, name), (x, y)), label) in dots.iter().zip(&centres).zip(label_places(&centres)) {
+                g class=(class) {
+                    line x1=(x) y1=(y) x2=(label.0 - 2.0) y2=(label.1) {}
+                    circle cx=(x) cy=(y) r=(DOT_RADIUS) {}
+                }
+                text x=(label.0) y=(label.1 + 4.0) { (name) }
+            }
+        }
+    }
+
     pub fn figure(&self, heading: &str, caption: &str, content: &Markup) -> Markup {
         html! {
             figure {
@@ -111,6 +129,53 @@ impl Chart {
                     (content)
                 }
                 figcaption { (caption) }
+            }
+        }
+    }
+}
+
+/// Where each dot's label starts: on the nearest line where it covers no dot and no earlier label.
+fn label_places(dots: &[(f64, f64)]) -> Vec<(f64, f64)> {
+    let mut places: Vec<(f64, f64)> = Vec::new();
+    for &(x, y) in dots {
+        let (x, y) = ((x + 10.0).min(WIDTH - LABEL_WIDTH).round(), y.round());
+        let is_free = |y: &f64| {
+            let covers = |other: &(f64, f64), reach: f64| {
+                (x - reach..x + LABEL_WIDTH + DOT_RADIUS).contains(&other.0)
+                    && (other.1 - y).abs() < LABEL_HEIGHT
+            };
+            (LABEL_HEIGHT / 2.0..BOTTOM).contains(y)
+                && !dots.iter().any(|dot| covers(dot, DOT_RADIUS))
+                && !places.iter().any(|label| covers(label, LABEL_WIDTH))
+        };
+        let distances = (1..(BOTTOM / LABEL_HEIGHT) as u32).map(|n| f64::from(n) * LABEL_HEIGHT);
+        let mut lines = distances.flat_map(|distance| [y - distance, y + distance]);
+        let free = lines.find(is_free);
+        places.push((x, free.unwrap_or(y)));
+    }
+    places
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn labels_of_close_dots_cover_nothing_and_stay_in_the_chart() {
+        for (x, y) in [(LEFT + 30.0, TOP + 10.0), (200.0, 100.0), (RIGHT, BOTTOM)] {
+            let dots = [30.0, 16.0, 0.0, 0.0, 2.0, 5.0, 9.0].map(|by| (x - by, y - by / 3.0));
+            let places = label_places(&dots);
+            assert_eq!(places.len(), dots.len());
+            for (index, &(x, y)) in places.iter().enumerate() {
+                assert!(x + 50.0 <= WIDTH && y > 6.0 && y < BOTTOM, "{places:?}");
+                let hits = |other: &(f64, f64), width| {
+                    other.0 + width > x && other.0 < x + 50.0 && (other.1 - y).abs() < 12.0
+                };
+                assert!(!dots.iter().any(|dot| hits(dot, 5.0)), "{places:?}");
+                assert!(
+                    !places[..index].iter().any(|label| hits(label, 50.0)),
+                    "{places:?}"
+                );
             }
         }
     }

@@ -156,10 +156,8 @@ fn trade_off(comparison: &Comparison) -> Markup {
             .map(|(weight, f)| (weight, point(f))),
     );
     let governors = Vec::from_iter(
-        comparison
-            .scores
-            .iter()
-            .map(|score| (score.kind, point(&score.figures))),
+        (comparison.scores.iter().zip(labels(&comparison.scores)))
+            .map(|(score, label)| (chart::class(score.kind), point(&score.figures), label)),
     );
     let all = curve
         .iter()
@@ -181,10 +179,7 @@ fn trade_off(comparison: &Comparison) -> Markup {
         @for (weight, (x, y)) in &curve {
             circle.rmenu cx=(chart.x(*x)) cy=(chart.y(*y)) r="2.5" { title { "latency_weight=" (weight) } }
         }
-        @for ((kind, (x, y)), label) in governors.iter().zip(labels(&comparison.scores)) {
-            circle class=(chart::class(kind)) cx=(chart.x(*x)) cy=(chart.y(*y)) r="5.5" {}
-            text x=(chart.x(*x) + 7.0) y=(chart.y(*y) - 6.0) { (label) }
-        }
+        (chart.named_dots(&governors))
     };
     let caption = "Lower left is better. The line is rmenu as latency_weight goes from 0 on the \
                    right to 10000 on the left. Energy is a model.";
