@@ -169,3 +169,12 @@ pub fn assert_has(text: &str, words: &str) {
         "no {words:?} in:\n{text}"
     );
 }
+
+/// The tests compare figures exactly, also those that come from the clock.
+#[test]
+fn a_figure_reads_back_as_it_was_printed() {
+    for figure in (1..1000).map(|part| 1e6 / f64::from(part)) {
+        let printed = serde_json::to_vec(&figure).unwrap();
+        assert_eq!(json(&printed), figure);
+    }
+}
