@@ -6,9 +6,7 @@
 
 #![no_std]
 
-mod compat;
 #[path = "mod.rs"]
 mod policy;
 
-pub use compat::{Explanation, Reason, Tunable};
 pub use policy::*;

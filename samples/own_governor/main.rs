@@ -6,8 +6,8 @@ use std::error::Error;
 use std::path::Path;
 
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Reader, Table};
 use rmenu_replay::model::{Choice, Conditions, Figures, Governor, Idle, Machine, Replay, Wakeup};
+use rmenu_trace::format::{Reader, Table};
 
 /// Expects each sleep to be as long as the last, unless a timer comes first. One for each CPU.
 struct LastSleep<'a> {

@@ -23,7 +23,6 @@ pub use traced::{Step, Traced};
 /// A governor, by name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Kind {
     /// The policy that the module ships.
     Rmenu,

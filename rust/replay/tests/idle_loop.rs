@@ -3,8 +3,8 @@
 //! What the idle loop does about held ticks, rescues, aborts and rejections, and what it reports.
 
 use rmenu_policy::{Cause, Cpu, Wakeup};
-use rmenu_replay::format::{Period, Table, MAX_IDLE_NS};
 use rmenu_replay::model::{Choice, Conditions, Governor, Idle, IdleLoop, Machine, Replay, Totals};
+use rmenu_trace::format::{Period, Table, MAX_IDLE_NS};
 
 const US: u64 = 1_000;
 

@@ -1,19 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! See idle-state misses, record a workload, and compare cpuidle governors on it.
-//!
-//! Imports flow one way:
-//!
-//! ```text
-//! commands ─► measure ─► machine
-//!     ├─────► capture
-//!     └─────► present
-//! ```
 
-mod capture;
 mod commands;
-mod machine;
-mod measure;
 mod present;
 
 use std::process::ExitCode;

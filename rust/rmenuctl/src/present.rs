@@ -6,4 +6,7 @@ pub mod chart;
 pub mod file;
 pub mod output;
 pub mod prometheus;
+mod show;
 pub mod table;
+
+pub use show::Show;

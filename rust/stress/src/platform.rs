@@ -9,7 +9,7 @@ use crate::{
 };
 use anyhow::{Context, Result};
 use rmenu_policy::MAX_STATES;
-use rmenu_replay::format::Table;
+use rmenu_trace::format::Table;
 use std::{fs, io::Write, path::Path, thread, time::Duration};
 
 pub fn hotplug(worker: &mut Worker) -> Result<()> {

@@ -4,7 +4,6 @@
 
 use rmenu_policy::{Cpu, Decision, Policy, Settings, State, Wakeup};
 
-use crate::format;
 use crate::model::{Choice, Governor, Idle, Machine};
 
 /// One CPU's instance of rmenu.
@@ -34,16 +33,6 @@ impl Rmenu {
 impl From<Rmenu> for Policy {
     fn from(rmenu: Rmenu) -> Self {
         rmenu.0
-    }
-}
-
-impl From<&format::State> for State {
-    fn from(state: &format::State) -> Self {
-        Self {
-            exit_latency_ns: state.exit_latency_ns,
-            target_residency_ns: state.target_residency_ns,
-            polling: state.polling,
-        }
     }
 }
 

@@ -9,7 +9,6 @@ use crate::model::{Choice, Governor, Idle, Machine};
 
 /// One `select`, and its `reflect`.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Step {
     /// All that the policy could have asked.
     pub idle: Idle,

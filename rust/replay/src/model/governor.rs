@@ -6,7 +6,6 @@ use rmenu_policy::{Cpu, SleepLength, Wakeup, MAX_STATES};
 
 /// What a governor can ask when it selects.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Idle {
     /// The governor's clock.
     pub now_ns: u64,
@@ -89,7 +88,6 @@ impl Cpu for Idle {
 
 /// A governor's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Choice {
     /// The index of the state.
     pub state: usize,

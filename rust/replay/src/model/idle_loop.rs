@@ -8,12 +8,12 @@
 use std::mem;
 
 use rmenu_policy::{Cause, SleepLength, Wakeup, MAX_STATES};
+use rmenu_trace::format::{Period, PollTimeout};
 
 use super::governor::{Governor, Idle};
 use super::machine::{Machine, INTERRUPTION_NS, QUERY_ENERGY, TICK_STOP_ENERGY};
 use super::oracle::Oracle;
 use super::tally::Tally;
-use crate::format::{Period, PollTimeout};
 
 /// The sleep length of a period that has no timer, unless the period is longer.
 const NO_TIMER_NS: u64 = 1_000_000_000;

@@ -4,7 +4,7 @@
 //!
 //! Energy is in nanoseconds at polling power. It is a model, unless the table has measured powers.
 
-use crate::format::{Header, State, Table};
+use rmenu_trace::format::{Header, State, Table};
 
 /// The tick rate when nothing says otherwise.
 pub const DEFAULT_HZ: u32 = 250;
@@ -16,7 +16,6 @@ pub(crate) const QUERY_ENERGY: f64 = 200.0;
 
 /// What a replay is run under.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Conditions {
     /// The tick rate.
     pub hz: u32,

@@ -2,9 +2,10 @@
 
 //! The governor that knows each period's length, enters one state, and pays no more.
 
+use rmenu_trace::format::Period;
+
 use super::machine::Machine;
 use super::tally::Tally;
-use crate::format::Period;
 
 /// One CPU under the oracle.
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,12 +2,13 @@
 
 //! A whole trace under one governor: each CPU by itself, from a fresh start.
 
+use rmenu_trace::format::Period;
+
 use super::governor::Governor;
 use super::idle_loop::IdleLoop;
 use super::machine::Machine;
 use super::oracle::Oracle;
 use super::tally::{Tally, Totals};
-use crate::format::Period;
 
 /// An idle loop for each CPU that has been seen.
 pub struct Cpus<G>(Vec<Option<Box<IdleLoop<G>>>>);

@@ -11,7 +11,6 @@ use super::quantiles::Quantiles;
 
 /// Sums over one period or many.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Tally {
     /// Rows of the trace.
     pub periods: u64,
@@ -141,7 +140,6 @@ impl AddAssign<&Self> for Totals {
 
 /// A governor's results. Each is per row of the trace, so more wake-ups cannot dilute it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
 pub struct Figures {
     /// The number of rows.
     pub periods: u64,

@@ -5,8 +5,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rmenu_policy::{Cause, Decision, Param, Settings};
-use rmenu_replay::format::{PollTimeout, State, Table};
 use rmenu_replay::model::{Conditions, Machine};
+use rmenu_trace::format::{PollTimeout, State, Table};
 
 use crate::rig::*;
 

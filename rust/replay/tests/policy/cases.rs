@@ -4,8 +4,8 @@
 
 use rand::Rng;
 use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Wakeup};
-use rmenu_replay::format::Table;
 use rmenu_replay::model::Idle;
+use rmenu_trace::format::Table;
 
 use crate::rig::*;
 

@@ -3,8 +3,8 @@
 //! The idle loop's arithmetic, worked by hand, and the baselines on the sample traces.
 
 use rmenu_policy::{Cause, Wakeup};
-use rmenu_replay::format::Period;
 use rmenu_replay::model::{play_oracle, Choice, Conditions, Governor, Idle, IdleLoop, Tally};
+use rmenu_trace::format::Period;
 
 use crate::rig::*;
 
@@ -96,8 +96,8 @@ fn the_oracle_obeys_the_latency_limit() {
 fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
     use rmenu_policy::{Param, Settings};
     use rmenu_replay::builtin::Kind;
-    use rmenu_replay::format::Reader;
     use rmenu_replay::model::Figures;
+    use rmenu_trace::format::Reader;
 
     let directory = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../samples/traces"));
     let paths = directory.unwrap().map(|entry| entry.unwrap().path());

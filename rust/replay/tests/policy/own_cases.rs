@@ -8,8 +8,8 @@ use std::path::Path;
 use rand::Rng;
 use rmenu_policy::{Rule, Settings};
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Period, Reader, Table};
 use rmenu_replay::model::{Conditions, Figures, Machine};
+use rmenu_trace::format::{Period, Reader, Table};
 
 use crate::rig::*;
 

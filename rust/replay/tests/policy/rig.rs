@@ -6,8 +6,8 @@ use rand::rngs::SmallRng;
 use rand::SeedableRng;
 use rmenu_policy::{Cause, Param, Rule, Settings, SleepLength, Wakeup};
 use rmenu_replay::builtin::{Step, Traced};
-use rmenu_replay::format::{Period, Table};
 use rmenu_replay::model::{Conditions, Governor, Idle, IdleLoop, Machine, Tally, Totals};
+use rmenu_trace::format::{Period, Table};
 
 pub const US: u64 = 1_000;
 pub const MS: u64 = 1_000_000;

@@ -18,11 +18,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{ensure, Context, Result};
-use rmenu_replay::format::Reader;
+use rmenu_machine::{changes, interrupt};
+use rmenu_trace::format::Reader;
+use rmenu_trace::number;
 
 use super::record;
 use super::scenario::{Overrides, Platform, Scenario};
-use crate::machine::{changes, interrupt, number};
 use crate::present::file::Output;
 use crate::present::output;
 use choice::{Goal, Wishes};

@@ -13,14 +13,15 @@ use std::process::ExitCode;
 use anyhow::{ensure, Result};
 use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::Figures;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::conditions::Replayed;
 use super::scenario::{self, Overrides, Platform, Scenario, ENERGY_NOTE};
-use crate::machine::setting::Setting;
 use crate::present::file::Output;
 use crate::present::output;
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 use comparison::{Comparison, Score, CAUSES, PAID};
 
 /// Replay traces under rmenu, menu, teo and an oracle, and say what each would cost
@@ -182,8 +183,8 @@ fn write_tables(f: &mut fmt::Formatter<'_>, scores: &[Score]) -> fmt::Result {
     Ok(())
 }
 
-impl fmt::Display for Report<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report<'_> {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Comparison {
             replayed, scores, ..
         } in self.comparisons

@@ -7,13 +7,13 @@ use std::fmt;
 use anyhow::Result;
 use indexmap::IndexMap;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Period, MAX_CPU};
 use rmenu_replay::model::{Conditions, Machine};
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::format::{Period, MAX_CPU};
 use serde::Serialize;
 
 use super::fidelity::Fidelity;
 use super::scenario::Scenario;
-use crate::machine::cpulist::CpuList;
 
 /// A governor starts cold, and spends its first hundred periods or so learning.
 const ENOUGH_PERIODS: u64 = 500;

@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use std::sync::Mutex;
 use std::thread;
 
-use rmenu_replay::format::Period;
 use rmenu_replay::model::{Governor, IdleLoop, Machine, Oracle, Totals};
+use rmenu_trace::format::Period;
 
 use super::scenario::{Contestant, Scenario};
 

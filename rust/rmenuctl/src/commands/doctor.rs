@@ -8,13 +8,14 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use rmenu_machine::measure::conditions::{Conditions, SharedState};
+use rmenu_machine::sysfs;
 use serde::Serialize;
 
 use super::stamp;
-use crate::machine::sysfs;
-use crate::measure::conditions::{Conditions, SharedState};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 use checks::{Finding, Machine, Status};
 
 const EXAMPLE: &str = "Example:
@@ -69,8 +70,8 @@ pub fn run(_: Args, json: bool) -> Result<ExitCode> {
     }
 }
 
-impl fmt::Display for Diagnosis {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Diagnosis {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut to_do = Vec::new();
         let mut table = TextTable::new(3, [""; 0]);
         for Check { name, finding } in &self.checks {
@@ -94,7 +95,7 @@ impl fmt::Display for Diagnosis {
         };
         writeln!(f, "{table}")?;
         if !self.states.is_empty() {
-            writeln!(f, "{}", self.conditions)?;
+            writeln!(f, "{}", self.conditions.text())?;
         }
         writeln!(f, "{verdict}")?;
         // A command to paste stays on one line, however long.

@@ -12,14 +12,15 @@ use std::process::ExitCode;
 use anyhow::{ensure, Result};
 use rmenu_policy::{Cause, Forecast, Rule};
 use rmenu_replay::builtin::{Kind, Step, Traced};
-use rmenu_replay::format::Period;
 use rmenu_replay::model::{IdleLoop, Machine};
+use rmenu_trace::format::Period;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::conditions::{Replayed, Survey};
 use super::scenario::{self, Overrides, Platform, Scenario, ENERGY_NOTE};
-use crate::machine::setting::Setting;
 use crate::present::output::{self, duration};
+use crate::present::Show;
 use watcher::{Call, Watcher};
 
 /// List a governor's costliest decisions on a trace, with their inputs and, for rmenu, reasons
@@ -297,8 +298,8 @@ impl fmt::Display for Shown {
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: {}\n", self.trace, self.conditions)?;
         writeln!(
             f,
@@ -325,7 +326,10 @@ impl fmt::Display for Report {
                     duration(busy_ns)
                 )?;
             }
-            costly.steps.iter().try_for_each(|step| step.fmt(f))?;
+            costly
+                .steps
+                .iter()
+                .try_for_each(|step| write!(f, "{step}"))?;
             let more = costly.selects - costly.steps.len() as u64;
             if more != 0 {
                 writeln!(f, "   - and {more} more")?;

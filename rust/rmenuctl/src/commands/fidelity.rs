@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
-use rmenu_replay::format::{Period, State};
 use rmenu_replay::model::Machine;
+use rmenu_trace::format::{Period, State};
 
 /// The share of rows spent waiting for another CPU to wake, from which that shapes a trace.
 const COUPLED_SHARE: f64 = 0.25;

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use rmenu_replay::format::{parse_hz, Reader, Tables};
-use rmenu_replay::input::Lines;
+use rmenu_machine::sysroot;
+use rmenu_trace::capture::import::{Format, Imported, Source, Summary, Traced, NO_TIMERS};
+use rmenu_trace::format::{parse_hz, Reader, Tables};
+use rmenu_trace::input::Lines;
 
-use crate::capture::import::{Format, Imported, Source, Summary, Traced, NO_TIMERS};
-use crate::machine::sysroot;
 use crate::present::file::Output;
 use crate::present::output;
 

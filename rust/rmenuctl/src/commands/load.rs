@@ -7,16 +7,18 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use rmenu_machine::measure::loads::{self, Load, Outcome};
+use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
+use rmenu_machine::selection;
+use rmenu_machine::{interrupt, sysfs};
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::passages::count;
 use super::stamp;
-use crate::machine::setting::Setting;
-use crate::machine::{interrupt, sysfs};
-use crate::measure::loads::{self, Load, Outcome};
-use crate::measure::wakeup::threads::{CpuArgs, Cpus};
 use crate::present::output;
 use crate::present::table::TextTable;
+use crate::present::Show;
 
 const EXAMPLE: &str =
     "A call is a pipe round trip from a client on the waker's CPU to a server on the wakee's.
@@ -63,7 +65,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         seed: args.seed,
         results: Vec::new(),
     };
-    let governors = Setting::resolve(&args.governors)?;
+    let governors = selection::resolve(&args.governors)?;
     let loads = match &args.loads[..] {
         [] => Load::value_variants(),
         loads => loads,
@@ -86,8 +88,8 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     })
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Cpus { waker, wakee } = self.cpus;
         writeln!(f, "{}, CPUs {waker} and {wakee}\n", self.driver)?;
         let header = [

@@ -5,11 +5,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::machine::cpulist::CpuList;
-use crate::machine::qos::Limits;
-use crate::measure::conditions::{Conditions, SharedState};
-use crate::measure::energy::Energy;
+use rmenu_machine::measure::conditions::{Conditions, SharedState};
+use rmenu_machine::measure::energy::Energy;
+use rmenu_machine::qos::Limits;
+use rmenu_trace::cpulist::CpuList;
+
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 /// Leaves room for one level of quoting in a mail of 80 columns.
 pub const WIDTH: usize = 78;
@@ -90,8 +92,8 @@ fn limits(limits: &Limits) -> String {
     paragraph(&format!("PM QoS latency limit: {}.", parts.join("; ")))
 }
 
-impl fmt::Display for Conditions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Conditions {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let all: CpuList = (self.states.iter().flat_map(|state| state.cpus.iter())).collect();
         let is_mixed = self.states.iter().any(|state| state.cpus != all);
         let header = ["state", "exit latency", "target residency", "rejected"];

@@ -11,24 +11,28 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use clap::value_parser;
+use rmenu_machine::measure::conditions::{Conditions, SharedState};
+use rmenu_machine::measure::energy;
+use rmenu_machine::measure::platform::Platform;
+use rmenu_machine::measure::statistics::Latency;
+use rmenu_machine::measure::suite::{Case, Suite};
+use rmenu_machine::measure::wakeup::plan::{
+    Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP,
+};
+use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
+use rmenu_machine::measure::wakeup::{self, Outcome};
+use rmenu_machine::qos::Limits;
+use rmenu_machine::selection;
+use rmenu_machine::{debugfs, interrupt, sysfs};
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::passages::{self, share, WIDTH};
 use super::stamp;
-use crate::machine::cpulist::CpuList;
-use crate::machine::qos::Limits;
-use crate::machine::setting::Setting;
-use crate::machine::{debugfs, interrupt, sysfs};
-use crate::measure::conditions::{Conditions, SharedState};
-use crate::measure::energy;
-use crate::measure::platform::Platform;
-use crate::measure::statistics::Latency;
-use crate::measure::suite::{Case, Suite};
-use crate::measure::wakeup::plan::{Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP};
-use crate::measure::wakeup::threads::{CpuArgs, Cpus};
-use crate::measure::wakeup::{self, Outcome};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 const REPEAT: u32 = 5;
 
@@ -104,8 +108,8 @@ fn all_governors() -> Result<Vec<Setting>> {
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     sysfs::driver()?;
     let governors = match args.governors.is_empty() {
-        true => Setting::resolve(&all_governors()?)?,
-        false => Setting::resolve(&args.governors)?,
+        true => selection::resolve(&all_governors()?)?,
+        false => selection::resolve(&args.governors)?,
     };
     let mut report = Report::new(&args.cpus)?;
     interrupt::guarded(|| {
@@ -202,10 +206,15 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let note = passages::energy_note(self.energy_note);
-        writeln!(f, "{}\n{}{note}", self.platform, self.conditions)?;
+        writeln!(
+            f,
+            "{}\n{}{note}",
+            self.platform.text(),
+            self.conditions.text()
+        )?;
         self.write_method(f)?;
         for runs in self
             .results
@@ -230,6 +239,6 @@ impl fmt::Display for Report {
         if self.results.iter().any(Outcome::fell_behind) {
             writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
         }
-        self.suite.iter().try_for_each(|suite| suite.fmt(f))
+        self.suite.iter().try_for_each(|suite| suite.write(f))
     }
 }

@@ -6,17 +6,15 @@
 use std::path::Path;
 
 use anyhow::{anyhow, ensure, Result};
+use rmenu_machine::interrupt;
 use rmenu_policy::{Param, Settings};
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{
-    parse_hz, Header, LatencyLimit, Period, Reader, Table, Tables, MAX_CPU,
-};
 use rmenu_replay::model::{Conditions, Machine};
+use rmenu_trace::assignment::Assignment;
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::format::{parse_hz, Header, LatencyLimit, Period, Reader, Table, Tables, MAX_CPU};
+use rmenu_trace::setting::{Knob, Setting, Switch};
 
-use crate::machine::assignment::Assignment;
-use crate::machine::cpulist::CpuList;
-use crate::machine::interrupt;
-use crate::machine::setting::{Knob, Setting, Switch};
 use crate::present::output;
 
 /// It goes with every figure of energy.

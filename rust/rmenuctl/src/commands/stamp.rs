@@ -2,14 +2,14 @@
 
 //! When and where a measurement was made. Text, which may go to a mailing list, says neither.
 
-use std::fmt::{self, Display};
+use std::fmt;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use rmenu_machine::kernel;
 use serde::Serialize;
 
-use crate::machine::kernel;
-use crate::present::output;
+use crate::present::{output, Show};
 
 #[derive(Serialize)]
 pub struct Stamped<'a, T> {
@@ -19,9 +19,9 @@ pub struct Stamped<'a, T> {
     report: &'a T,
 }
 
-impl<T: Display> Display for Stamped<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.report.fmt(f)
+impl<T: Show> Show for Stamped<'_, T> {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.write(f)
     }
 }
 
@@ -36,6 +36,6 @@ impl<'a, T> Stamped<'a, T> {
 }
 
 /// Prints a report on the running machine. A replay is not one: its output never varies.
-pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
+pub fn report(report: &impl Show, as_json: bool) -> Result<()> {
     output::report(&Stamped::new(report), as_json)
 }

@@ -15,19 +15,22 @@ use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure, Result};
 use clap::{value_parser, ArgGroup};
+use rmenu_machine::interrupt::{self, Child};
+use rmenu_machine::journal::{Entry, Record};
+use rmenu_machine::measure::benchmark::Benchmark;
+use rmenu_machine::measure::metric::Metric;
+use rmenu_machine::measure::stat::{Report, Snapshot};
+use rmenu_machine::selection;
+use rmenu_machine::sysfs;
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::number;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::stamp;
-use crate::machine::cpulist::CpuList;
-use crate::machine::interrupt::{self, Child};
-use crate::machine::journal::{Entry, Record};
-use crate::machine::setting::Setting;
-use crate::machine::{number, sysfs};
-use crate::measure::benchmark::Benchmark;
-use crate::measure::metric::Metric;
-use crate::measure::stat::{Report, Snapshot};
 use crate::present::file::Output;
 use crate::present::output;
+use crate::present::Show;
 
 const REPEAT: u32 = 3;
 
@@ -92,9 +95,9 @@ struct Shown<'a> {
     left_behind: Vec<Entry>,
 }
 
-impl fmt::Display for Shown<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.report.fmt(f)
+impl Show for Shown<'_> {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.report.write(f)
     }
 }
 
@@ -195,7 +198,7 @@ fn compare(args: &Args, json: bool) -> Result<ExitCode> {
         command: &args.command,
         cpus: args.cpu.as_ref(),
         metrics: &args.metric,
-        governors: Setting::resolve(&args.governors)?,
+        governors: selection::resolve(&args.governors)?,
         repeat: args.repeat.unwrap_or(REPEAT),
     };
     let mut runs = Vec::new();

@@ -8,15 +8,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{ensure, Result};
+use rmenu_machine::presence::Presence;
+use rmenu_machine::selection;
+use rmenu_machine::{attribute, changes, debugfs};
 use rmenu_policy::Param;
+use rmenu_trace::assignment::{overridden_state, Assignment};
+use rmenu_trace::cpulist::CpuList;
 use serde::Serialize;
 
 use super::stamp;
-use crate::machine::assignment::{overridden_state, Assignment};
-use crate::machine::cpulist::CpuList;
-use crate::machine::presence::Presence;
-use crate::machine::{attribute, changes, debugfs};
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 /// Show or set rmenu's tunables, and print the line that keeps them across boots
 #[derive(clap::Args)]
@@ -72,7 +74,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     }
     args.settings
         .iter()
-        .for_each(|setting| setting.warn_of_missing_state());
+        .for_each(|&setting| selection::warn_of_missing_state(setting));
     stamp::report(&Report::read()?, json)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -144,8 +146,8 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut table = TextTable::new(1, ["tunable", "value", "default", "max"]);
         for shown in self
             .tunables

@@ -8,21 +8,24 @@ use std::{fmt, iter};
 
 use anyhow::Result;
 use clap::value_parser;
+use rmenu_machine::measure::energy;
+use rmenu_machine::measure::statistics::Latency;
+use rmenu_machine::measure::wakeup::plan::{
+    Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
+};
+use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
+use rmenu_machine::measure::wakeup::{self, sibling, Outcome};
+use rmenu_machine::selection;
+use rmenu_machine::{interrupt, sysfs};
+use rmenu_trace::number;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::passages::{self, count, share};
 use super::stamp;
-use crate::machine::setting::Setting;
-use crate::machine::{interrupt, number, sysfs};
-use crate::measure::energy;
-use crate::measure::statistics::Latency;
-use crate::measure::wakeup::plan::{
-    Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
-};
-use crate::measure::wakeup::threads::{CpuArgs, Cpus};
-use crate::measure::wakeup::{self, sibling, Outcome};
 use crate::present::output;
 use crate::present::table::TextTable;
+use crate::present::Show;
 
 const COUNT: u32 = 10_000;
 const MAX_SWEEP: usize = 1000;
@@ -184,7 +187,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         missing: Vec::new(),
         energy_note: None,
     };
-    let governors = Setting::resolve(&args.governors)?;
+    let governors = selection::resolve(&args.governors)?;
     let trace = (args.trace.as_deref())
         .map(|path| Plan::from_trace(path, args.trace_cpu, args.warmup.unwrap_or(0), args.count))
         .transpose()?;
@@ -208,8 +211,8 @@ struct Report {
     energy_note: Option<&'static str>,
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(first) = self.results.first() else {
             return Ok(());
         };

@@ -12,6 +12,8 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+use super::Show;
+
 /// The version of the JSON output. Fields are only ever added.
 const JSON_FORMAT: u32 = 1;
 
@@ -39,11 +41,11 @@ pub fn json(mut to: impl Write, body: &impl Serialize) -> Result<()> {
 }
 
 /// Prints `report` as JSON or as text.
-pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
+pub fn report(report: &impl Show, as_json: bool) -> Result<()> {
     if as_json {
         json(io::stdout(), report)
     } else {
-        line(printable(report.to_string().trim_end()))
+        line(printable(report.text().to_string().trim_end()))
     }
 }
 

@@ -9,7 +9,7 @@ use std::thread;
 
 use nix::sys::stat::Mode;
 use nix::unistd::mkfifo;
-use rmenu_replay::format::Table;
+use rmenu_trace::format::Table;
 use serde_json::{json, Value};
 
 use crate::common::{assert_has, json, state_file, text, Machine, GOVERNOR};

@@ -8,17 +8,20 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use rmenu_replay::format::Tables;
+use rmenu_trace::format::Tables;
 
 use crate::common::{assert_has, json, state_file, Machine, CPU};
 
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../trace/tests/fixtures");
 const TRACED: &str = "--table spr --hz 250";
 
 /// A machine with the symbols of the boot that the files were recorded in.
 fn traced_machine() -> Machine {
     let machine = Machine::empty();
-    machine.write("proc/kallsyms", include_str!("../fixtures/kallsyms"));
+    machine.write(
+        "proc/kallsyms",
+        include_str!("../../../trace/tests/fixtures/kallsyms"),
+    );
     machine
 }
 

@@ -7,17 +7,17 @@ use std::io::{Seek, Write};
 use std::process::Command;
 
 use flate2::write::GzEncoder;
-use rmenu_replay::format::Reader;
+use rmenu_trace::format::Reader;
 use serde_json::{json, Value};
 
 /// The same events in each layout.
 const LAYOUTS: [&str; 4] = [
-    include_str!("../fixtures/tracefs.txt"),
-    include_str!("../fixtures/tracefs-tgid.txt"),
-    include_str!("../fixtures/trace-cmd.txt"),
-    include_str!("../fixtures/perf-script.txt"),
+    include_str!("../../../trace/tests/fixtures/tracefs.txt"),
+    include_str!("../../../trace/tests/fixtures/tracefs-tgid.txt"),
+    include_str!("../../../trace/tests/fixtures/trace-cmd.txt"),
+    include_str!("../../../trace/tests/fixtures/perf-script.txt"),
 ];
-const JOINED: &str = include_str!("../fixtures/joined.csv");
+const JOINED: &str = include_str!("../../../trace/tests/fixtures/joined.csv");
 const MACHINE: [&str; 4] = ["--table", "power10", "--hz", "250"];
 const EXIT: &str = "4294967295";
 

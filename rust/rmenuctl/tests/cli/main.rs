@@ -12,7 +12,6 @@ mod formats;
 mod help;
 mod import;
 mod interference;
-mod layers;
 mod outputs;
 mod record;
 mod replaying;

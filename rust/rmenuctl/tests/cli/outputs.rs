@@ -8,7 +8,7 @@ use std::process::Output;
 
 use crate::common::{assert_has, text, Machine};
 
-const EVENTS: &str = include_str!("../fixtures/tracefs.txt");
+const EVENTS: &str = include_str!("../../../trace/tests/fixtures/tracefs.txt");
 const TABLE: &str = "name,exit_latency_us,target_residency_us,polling\npoll,0,0,1\ndeep,9,90,0";
 
 /// One with `events.txt`, `table.csv` and `idle.csv`.

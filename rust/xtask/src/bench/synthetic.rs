@@ -12,7 +12,7 @@ use anyhow::Result;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
-use rmenu_replay::format::{Header, Period};
+use rmenu_trace::format::{Header, Period};
 
 /// How a source's wake-ups are spaced, in microseconds.
 #[derive(Clone, Copy)]

@@ -102,8 +102,8 @@ pub fn governor() -> Result<Files> {
         files.insert(format!("{GOVERNOR}/rmenu_main.rs"), text);
     }
     for name in sources_in("rust/policy")? {
-        // These two make the policy a crate for the host.
-        if name != "lib.rs" && name != "compat.rs" {
+        // This one makes the policy a crate for the host.
+        if name != "lib.rs" {
             let text = read(&format!("rust/policy/{name}"))?;
             let text = text.replace("Documentation/algorithm.rst", PAGE);
             files.insert(format!("{GOVERNOR}/policy/{name}"), text);

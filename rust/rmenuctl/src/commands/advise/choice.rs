@@ -131,7 +131,7 @@ mod tests {
     use rmenu_replay::builtin::Kind;
 
     use super::*;
-    use crate::machine::setting::Setting;
+    use rmenu_trace::setting::Setting;
 
     /// Named a, b, c and so on, from the energy and the time of each. Time beyond 100 is latency, in us.
     fn candidates(costs: &[(f64, f64)]) -> Vec<Candidate> {

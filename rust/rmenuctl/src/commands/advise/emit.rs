@@ -6,9 +6,9 @@
 //! nothing of the current setting is left. What a trace names goes into comments only.
 
 use clap::ValueEnum;
+use rmenu_trace::cpulist::CpuList;
 
 use super::report::Report;
-use crate::machine::cpulist::CpuList;
 
 const CPU: &str = "/sys/devices/system/cpu";
 

@@ -3,11 +3,11 @@
 //! The governors that there are to choose from, and the one in use.
 
 use anyhow::{ensure, Result};
+use rmenu_machine::{kernel, sysfs};
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Header, Tables};
+use rmenu_trace::format::{Header, Tables};
 
 use crate::commands::scenario;
-use crate::machine::{kernel, sysfs};
 
 /// What to assume where this machine cannot be the trace's.
 const USUAL: [&str; 2] = ["menu", "teo"];

@@ -14,6 +14,7 @@ use super::verify::Verified;
 use crate::commands::conditions::Replayed;
 use crate::commands::scenario::ENERGY_NOTE;
 use crate::present::table::TextTable;
+use crate::present::Show;
 
 /// The headings of [`Report::rows`], in two lines.
 pub const HEADINGS: [[&str; 7]; 2] = [
@@ -207,8 +208,8 @@ fn gain(one: &Candidate, base: &Candidate) -> String {
     format!("{energy} energy and {time} time")
 }
 
-impl fmt::Display for Report<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report<'_> {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}: {}\n", self.conditions.trace, self.conditions)?;
         let mut table = TextTable::new(2, HEADINGS[0]);
         table.row(HEADINGS[1]);

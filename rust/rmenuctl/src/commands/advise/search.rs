@@ -10,7 +10,9 @@ use std::ptr;
 
 use anyhow::Result;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{LatencyLimit, Reader, State, Tables};
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::format::{LatencyLimit, Reader, State, Tables};
+use rmenu_trace::setting::{Knob, Setting, Switch};
 use serde::Serialize;
 
 use super::offer::{Governor, Offer};
@@ -18,8 +20,6 @@ use super::pace::{Cost, Pace};
 use crate::commands::conditions::{self, Replayed, Survey};
 use crate::commands::contest::{self, Lane, Run};
 use crate::commands::scenario::Scenario;
-use crate::machine::cpulist::CpuList;
-use crate::machine::setting::{Knob, Setting, Switch};
 
 /// Each CPU's depth is chosen at each of these prices of latency in energy: powers of two, from
 /// one at which latency is as good as free to one at which energy is.

@@ -6,17 +6,18 @@ use std::ffi::OsString;
 use std::fmt;
 
 use anyhow::{ensure, Result};
+use rmenu_machine::interrupt::{self, Child};
+use rmenu_machine::measure::meter;
+use rmenu_machine::selection;
+use rmenu_machine::sysfs;
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::choice::Wishes;
 use super::pace::Cost;
 use super::search::Candidate;
 use crate::commands::conditions::Replayed;
-use crate::machine::cpulist::CpuList;
-use crate::machine::interrupt::{self, Child};
-use crate::machine::setting::Setting;
-use crate::machine::sysfs;
-use crate::measure::meter;
 use crate::present::table::{row, TextTable};
 
 #[derive(Serialize)]
@@ -74,7 +75,7 @@ pub fn run(
         !pair[1].lifts_limit,
         "cannot verify the advice: only whoever asked for the latency limit can lift it"
     );
-    let settings = Setting::resolve(&pair.map(|candidate| candidate.setting.clone()))?;
+    let settings = selection::resolve(&pair.map(|candidate| candidate.setting.clone()))?;
     let traced = CpuList::from_iter(replayed.groups.iter().flat_map(|group| group.cpus.iter()));
     let cpus = Vec::from_iter(sysfs::select_cpus(Some(&traced))?.iter());
     let mut runs = [Vec::new(), Vec::new()];

@@ -4,12 +4,13 @@
 
 use std::fmt;
 
+use rmenu_machine::measure::wakeup::plan::Mode;
+use rmenu_machine::measure::wakeup::threads::Cpus;
 use serde::Serialize;
 
 use super::verdict::{Estimate, Verdict};
-use crate::measure::wakeup::plan::Mode;
-use crate::measure::wakeup::threads::Cpus;
 use crate::present::table::TextTable;
+use crate::present::Show;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -44,8 +45,8 @@ pub struct Calibration {
     pub options: Option<String>,
 }
 
-impl fmt::Display for Calibration {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Calibration {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             driver,
             mode,

@@ -3,11 +3,10 @@
 //! Holding CPUs in one idle state, by disabling the others.
 
 use anyhow::{ensure, Result};
-use rmenu_replay::format::State;
-
-use crate::machine::changes::Changes;
-use crate::machine::cpulist::CpuList;
-use crate::machine::sysfs;
+use rmenu_machine::changes::Changes;
+use rmenu_machine::sysfs;
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::format::State;
 
 /// The states to measure, the shallowest first. A state may be disabled for a fault, so only
 /// polling is ever enabled against the user's wish.

@@ -11,18 +11,19 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{bail, ensure, Result};
-use rmenu_replay::format::Table;
+use rmenu_machine::measure::energy;
+use rmenu_machine::measure::spread::Spread;
+use rmenu_machine::measure::wakeup::threads::{self, CpuArgs};
+use rmenu_machine::qos::Limits;
+use rmenu_machine::tenure::Tenure;
+use rmenu_machine::{changes, interrupt, sysfs};
+use rmenu_trace::cpulist::CpuList;
+use rmenu_trace::format::Table;
+use rmenu_trace::number;
 use serde::Serialize;
 
 use super::hold::{hold, usable_states};
 use crate::commands::stamp::Stamped;
-use crate::machine::cpulist::CpuList;
-use crate::machine::qos::Limits;
-use crate::machine::tenure::Tenure;
-use crate::machine::{changes, interrupt, number, sysfs};
-use crate::measure::energy;
-use crate::measure::spread::Spread;
-use crate::measure::wakeup::threads::{self, CpuArgs};
 use crate::present::file::Output;
 use crate::present::output;
 

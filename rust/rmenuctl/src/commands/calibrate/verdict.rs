@@ -2,9 +2,8 @@
 
 //! What the rounds say of one state's latency, and how far to trust them.
 
+use rmenu_machine::measure::statistics::Sample;
 use serde::Serialize;
-
-use crate::measure::statistics::Sample;
 
 /// Of nine rounds, the second and the eighth in order hold the true median with a chance of
 /// 96%, whatever the distribution.

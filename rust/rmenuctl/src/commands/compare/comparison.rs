@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rmenu_policy::Param;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Reader, Table};
 use rmenu_replay::model::Figures;
+use rmenu_trace::format::{Reader, Table};
+use rmenu_trace::setting::Setting;
 
 use crate::commands::conditions::{Replayed, Survey};
 use crate::commands::contest::{self, Run};
 use crate::commands::scenario::Scenario;
-use crate::machine::setting::Setting;
 
 /// The values of `latency_weight` that the page's curve goes through.
 const WEIGHTS: [u32; 9] = [0, 50, 100, 200, 300, 600, 1200, 3000, 10_000];

@@ -2,12 +2,11 @@
 
 //! What rmenu needs of a kernel, and how to tell whether this one has it.
 
+use rmenu_machine::journal::Record;
+use rmenu_machine::kernel::{self, Config};
+use rmenu_machine::presence::Presence;
+use rmenu_machine::{sysfs, sysroot};
 use serde::Serialize;
-
-use crate::machine::journal::Record;
-use crate::machine::kernel::{self, Config};
-use crate::machine::presence::Presence;
-use crate::machine::{sysfs, sysroot};
 
 /// The oldest kernel that the patches are known to fit. One that has them is fit at any version.
 const OLDEST: [u32; 2] = [7, 2];

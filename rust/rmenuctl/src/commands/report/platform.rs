@@ -4,8 +4,10 @@
 
 use std::fmt;
 
+use rmenu_machine::measure::platform::{Lpar, Platform, Topology};
+
 use crate::commands::passages::WIDTH;
-use crate::measure::platform::{Lpar, Platform, Topology};
+use crate::present::Show;
 
 fn counted(count: usize, what: &str) -> String {
     format!("{count} {what}{}", if count == 1 { "" } else { "s" })
@@ -18,8 +20,8 @@ fn lpar(lpar: &Lpar) -> String {
     parts.join(", ")
 }
 
-impl fmt::Display for Platform {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Platform {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let known = |text: Option<String>| text.unwrap_or_else(|| "unknown".into());
         let Topology {
             packages,

@@ -5,11 +5,12 @@
 use std::fmt;
 
 use indexmap::IndexSet;
+use rmenu_machine::measure::spread::{Spread, CONFIDENCE_PERCENT};
+use rmenu_machine::measure::suite::{Comparison, Suite};
 
 use crate::commands::passages::{decimals, WIDTH};
-use crate::measure::spread::{Spread, CONFIDENCE_PERCENT};
-use crate::measure::suite::{Comparison, Suite};
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 /// A figure's title, and whether its changes are in percent. Joules are left to the JSON.
 fn title(figure: &str) -> Option<(String, bool)> {
@@ -71,8 +72,8 @@ fn table(loads: &[&Comparison], figure: &str, is_relative: bool, columns: &[usiz
     table.to_string()
 }
 
-impl fmt::Display for Suite {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Suite {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let intervals = match self.rounds_done {
             0 | 1 => "One run cannot tell a change from noise.".into(),
             _ => format!(

@@ -4,12 +4,14 @@
 
 use std::fmt;
 
+use rmenu_machine::measure::benchmark::{Comparison, Summary};
+use rmenu_machine::measure::metric::Metric;
+use rmenu_machine::measure::spread::Spread;
+
 use super::verdict;
 use crate::commands::passages;
-use crate::measure::benchmark::{Comparison, Summary};
-use crate::measure::metric::Metric;
-use crate::measure::spread::Spread;
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 const COLUMNS: [&str; 8] = [
     "figure",
@@ -54,8 +56,8 @@ fn add_figure<'a>(
     sentences
 }
 
-impl fmt::Display for Comparison<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Comparison<'_> {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             driver,
             cpus,

@@ -5,7 +5,8 @@
 //! Each CPU has its own series, since a sum would fall when a CPU goes offline, and Prometheus
 //! would take that for a restart from 0.
 
-use crate::measure::stat::Snapshot;
+use rmenu_machine::measure::stat::Snapshot;
+
 use crate::present::prometheus::{Exposition, Metric};
 
 const INFO: Metric = ("cpuidle_info", "The idle driver and the governor in use.");

@@ -5,10 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, iter};
 
+use rmenu_machine::measure::stat::{rmenu, Report, Row};
+
 use crate::commands::passages::{self, count, share};
-use crate::measure::stat::{rmenu, Report, Row};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
+use crate::present::Show;
 
 const COLUMNS: [&str; 7] = ["usage", "time s", "time %", "above", "%", "below", "%"];
 
@@ -25,8 +27,8 @@ fn cells(row: &Row) -> [String; 7] {
     ]
 }
 
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
             governor,
             driver,
@@ -56,10 +58,10 @@ impl fmt::Display for Report {
             }
             write!(f, "\n{table}")?;
         }
-        write!(f, "\n{}", self.conditions)?;
+        write!(f, "\n{}", self.conditions.text())?;
         f.write_str(&passages::energy_note(self.energy_note))?;
         f.write_str(&passages::energy(&[], [(Vec::new(), &self.energy[..])]))?;
-        (self.rmenu.iter()).try_for_each(|rmenu| write!(f, "\n{rmenu}"))
+        (self.rmenu.iter()).try_for_each(|rmenu| write!(f, "\n{}", rmenu.text()))
     }
 }
 
@@ -85,8 +87,8 @@ fn edge(ns: u64) -> String {
     output::duration(ns).replace(' ', "")
 }
 
-impl fmt::Display for rmenu::Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Show for rmenu::Report {
+    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.restarted {
             writeln!(
                 f,

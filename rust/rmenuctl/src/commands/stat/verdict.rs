@@ -2,8 +2,9 @@
 
 //! What a difference between governors comes to, in words.
 
+use rmenu_machine::measure::spread::{Spread, CONFIDENCE_PERCENT};
+
 use crate::commands::passages::decimals;
-use crate::measure::spread::{Spread, CONFIDENCE_PERCENT};
 
 pub const NOISE: &str = "only noise";
 

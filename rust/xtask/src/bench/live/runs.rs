@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::thread;
 
 use anyhow::{anyhow, ensure, Result};
-use rmenu_replay::format::{parse_hz, Table};
 use rmenu_replay::model::{Conditions, Machine};
+use rmenu_trace::format::{parse_hz, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::bench::results::Report;
@@ -19,9 +19,9 @@ use crate::host;
 
 /// What every result depends on, besides the kernel.
 const SOURCES: &[&str] = &[
-    "rust/rmenuctl/src/measure/loads",
-    "rust/rmenuctl/src/measure/loads.rs",
-    "rust/rmenuctl/src/measure/meter.rs",
+    "rust/machine/src/measure/loads",
+    "rust/machine/src/measure/loads.rs",
+    "rust/machine/src/measure/meter.rs",
     "scripts/selftests/test_modules/idle_testdrv.c",
     "rust/xtask/src/bench/live/runs.rs",
     "scripts/vm",

@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use anyhow::{ensure, Context, Result};
 use rmenu_policy::Settings;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::format::{Period, Reader, Table};
 use rmenu_replay::model::{Conditions, Figures, Machine};
+use rmenu_trace::format::{Period, Reader, Table};
 
 use crate::bench::results::traces_in;
 use crate::bench::synthetic;

@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Comparison, advice and statistics.
+//!
+//! Plain data goes in and comes out. It prints nothing, and reads no sysfs.

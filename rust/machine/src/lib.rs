@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The running kernel: its files, and the changes that we make to them and put back.
+
+pub mod attribute;
+pub mod changes;
+pub mod debugfs;
+pub mod interrupt;
+pub mod journal;
+pub mod kernel;
+pub mod measure;
+pub mod presence;
+pub mod qos;
+pub mod selection;
+pub mod sensors;
+pub mod sysfs;
+pub mod sysroot;
+pub mod tenure;
+pub mod tracefs;

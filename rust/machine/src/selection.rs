@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Putting a [`Setting`] in charge of the running machine, for a while.
+
+use std::collections::BTreeMap;
+
+use anyhow::{bail, ensure, Result};
+use rmenu_trace::assignment::{overridden_state, Assignment};
+use rmenu_trace::format::Table;
+use rmenu_trace::setting::Setting;
+
+use super::changes::{self, Changes};
+use super::journal::Busy;
+use super::qos::{Limits, Request};
+use super::tenure::Tenure;
+use super::{debugfs, sysfs};
+
+/// A setting that is in charge until this is dropped.
+#[must_use = "dropping it undoes the setting"]
+pub struct Selected {
+    tenure: Tenure,
+    _limit: Option<Request>,
+    changes: Changes,
+}
+
+impl Selected {
+    /// Fails, with the cause, unless the setting has been in charge all along.
+    pub fn check(&self) -> Result<()> {
+        self.tenure.check()?;
+        self.changes.check()
+    }
+}
+
+/// `wanted`, once this kernel is known to have all that they name, or else the governor in use.
+///
+/// If any is wanted, this takes the lock and puts back what a killed run left.
+pub fn resolve(wanted: &[Setting]) -> Result<Vec<Setting>> {
+    let current = Setting::named(sysfs::current_governor()?);
+    if wanted.is_empty() {
+        return Ok(vec![current]);
+    }
+    wanted.iter().try_for_each(check)?;
+    match changes::claim() {
+        // Anybody may ask for what is in charge already.
+        Err(error) if !error.is::<Busy>() && wanted.iter().all(|s| *s == current) => {}
+        claimed => claimed?,
+    }
+    Ok(wanted.to_vec())
+}
+
+fn check(setting: &Setting) -> Result<()> {
+    let (name, available) = (&setting.name, sysfs::available_governors()?);
+    if !available.contains(name) {
+        ensure!(sysfs::governor_file().exists(), sysfs::CANNOT_SWITCH);
+        let advice = match name.as_str() {
+            "rmenu" => "; run `modprobe rmenu`".into(),
+            "menu" | "teo" | "ladder" => {
+                format!("; it needs CONFIG_CPU_IDLE_GOV_{}", name.to_uppercase())
+            }
+            _ => String::new(),
+        };
+        let available = available.join(", ");
+        bail!("this kernel has no governor {name:?}, only {available}{advice}");
+    }
+    for (name, _) in setting.params() {
+        debugfs::tunable_file(name)?;
+    }
+    // A tunable that only a newer module knows is left to the module.
+    for assignment in setting.assignments().unwrap_or_default() {
+        warn_of_missing_state(assignment);
+    }
+    let tables = tables(setting)?;
+    setting.check_states(tables.iter().map(|(&cpu, table)| (cpu, table)))?;
+    if let Some(wanted_us) = setting.latency_limit_us(tables.values())? {
+        let held = Limits::read(&Default::default()).latency_limit_us;
+        if let Some(held_us) = held.filter(|&us| us < wanted_us) {
+            log::warn!("{setting}: another program holds a latency limit of {held_us} us, and the lower one counts");
+        }
+    }
+    Ok(())
+}
+
+/// The states of each online CPU, if there are knobs that could name them.
+fn tables(setting: &Setting) -> Result<BTreeMap<u32, Table>> {
+    let mut tables = BTreeMap::new();
+    for cpu in sysfs::online_cpus()?
+        .iter()
+        .filter(|_| !setting.knobs.is_empty())
+    {
+        let table: &mut Table = tables.entry(cpu).or_default();
+        (table.name, table.states) = (format!("CPU {cpu}"), sysfs::states(cpu)?);
+    }
+    Ok(tables)
+}
+
+/// Puts `setting` in charge, with its knobs.
+pub fn select(setting: &Setting) -> Result<Selected> {
+    let tables = tables(setting)?;
+    let mut values = Vec::new();
+    for (name, value) in setting.params() {
+        // Writing the file for all CPUs overwrites each CPU's own, so those are noted first.
+        let files = debugfs::cpu_files(name).chain([debugfs::tunable_file(name)?]);
+        values.extend(files.map(|file| (file, value.to_string())));
+    }
+    for (&cpu, table) in &tables {
+        for (state, disable) in setting.switched(cpu, table) {
+            let file = sysfs::state_file(cpu, state, "disable");
+            values.push((file, u8::from(disable).to_string()));
+        }
+    }
+    let file = Some(sysfs::governor_file()).filter(|file| file.exists());
+    values.extend(file.map(|file| (file, setting.name.clone())));
+
+    let limit_us = setting.latency_limit_us(tables.values())?;
+    let _limit = limit_us.map(Request::new).transpose()?;
+    let changes = Changes::apply(values)?;
+    let mut tenure = Tenure::read()?;
+    tenure.governor.clone_from(&setting.name);
+    Ok(Selected {
+        tenure,
+        _limit,
+        changes,
+    })
+}
+
+/// An override of a missing state is not refused, since another driver or CPU may yet bring it.
+pub fn warn_of_missing_state(assignment: Assignment) {
+    let Some(state) = overridden_state(assignment.tunable).filter(|_| assignment.value != 0) else {
+        return;
+    };
+    let cpus = sysfs::online_cpus().unwrap_or_default();
+    if cpus.iter().all(|cpu| sysfs::state_count(cpu) <= state) {
+        log::warn!(
+            "warning: {} has no effect: this machine has no state {state}",
+            assignment.tunable
+        );
+    }
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The records of a binary trace, set aside for each CPU until they can be merged by time.
+
+use std::io::{self, Read};
+
+use anyhow::{ensure, Result};
+
+use crate::capture::event::{Event, Kind};
+use crate::capture::merge;
+use crate::capture::spool::{self, Spool};
+use crate::format::{MAX_CPU, MAX_TIME_NS};
+
+/// Every field that is needed lies within this much of a record.
+const KEPT_BYTES: usize = 256;
+
+/// Each CPU has this many streams.
+const STREAMS: u32 = 2;
+
+/// Each record follows its time and its length. An empty one stands for lost events.
+pub struct Records(Spool);
+
+impl Records {
+    pub fn new() -> io::Result<Self> {
+        Spool::new().map(Self)
+    }
+
+    pub fn add(&mut self, cpu: u64, time_ns: u64, record: &[u8]) -> Result<()> {
+        self.add_to(0, cpu, time_ns, record)
+    }
+
+    /// Adds one of the records that are in order among themselves, but not with the others.
+    pub fn add_beside(&mut self, cpu: u64, time_ns: u64, record: &[u8]) -> Result<()> {
+        self.add_to(1, cpu, time_ns, record)
+    }
+
+    fn add_to(&mut self, stream: u32, cpu: u64, time_ns: u64, record: &[u8]) -> Result<()> {
+        ensure!(
+            cpu <= MAX_CPU.into(),
+            "CPU {cpu} is over the limit of {MAX_CPU}"
+        );
+        ensure!(
+            time_ns <= MAX_TIME_NS,
+            "a time is over the limit of 73 years"
+        );
+        let record = &record[..record.len().min(KEPT_BYTES)];
+        let words = [time_ns, record.len() as u64].map(u64::to_ne_bytes);
+        let stream = cpu as u32 * STREAMS + stream;
+        self.0.append(stream, words.as_flattened())?;
+        Ok(self.0.append(stream, record)?)
+    }
+
+    /// Notes that events of `cpu` were lost after those added so far.
+    pub fn add_gap(&mut self, cpu: u64) -> Result<()> {
+        self.add(cpu, 0, &[])
+    }
+
+    /// Gives `each` the events that `decode` makes of the records, in the order of time.
+    pub fn replay(
+        &self,
+        decode: impl Fn(&[u8]) -> Option<Kind>,
+        each: impl FnMut(Event) -> io::Result<()>,
+    ) -> Result<()> {
+        let streams = self.0.cpus().map(|stream| Stream {
+            cpu: stream / STREAMS,
+            reader: self.0.reader(stream),
+            record: Vec::new(),
+            time_ns: 0,
+        });
+        merge::by_time(streams, |stream| stream.read(&decode), each)
+    }
+}
+
+struct Stream<'a> {
+    cpu: u32,
+    reader: spool::Reader<'a>,
+    record: Vec<u8>,
+    time_ns: u64,
+}
+
+impl Stream<'_> {
+    fn read(&mut self, decode: impl Fn(&[u8]) -> Option<Kind>) -> Result<Option<Event>> {
+        while let Some([time_ns, bytes]) = self.reader.words()? {
+            self.record.resize(bytes as usize, 0);
+            self.reader.read_exact(&mut self.record)?;
+            // A gap is dated where it begins, as in a recording.
+            let kind = if bytes == 0 {
+                Some(Kind::Gap)
+            } else {
+                self.time_ns = time_ns;
+                decode(&self.record)
+            };
+            if let Some(kind) = kind {
+                let (cpu, time_ns) = (self.cpu, self.time_ns);
+                return Ok(Some(Event { cpu, time_ns, kind }));
+            }
+        }
+        Ok(None)
+    }
+}
