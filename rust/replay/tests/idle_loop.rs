@@ -4,7 +4,7 @@
 
 use rmenu_policy::{Cause, Cpu, Wakeup};
 use rmenu_replay::model::{Choice, Conditions, Governor, Idle, IdleLoop, Machine, Replay, Totals};
-use rmenu_trace::format::{Period, Table, MAX_IDLE_NS};
+use rmenu_trace::format::{CpuRange, Header, Period, Table, MAX_IDLE_NS};
 
 const US: u64 = 1_000;
 
@@ -246,4 +246,25 @@ fn no_limit_or_disabled_state_changes_the_scale_of_energy() {
     assert_eq!(energy_ns(usual().with_latency_limit_ns(0)), 900e3);
     assert_eq!(energy_ns(usual().with_disabled(0b0110)), energy_ns(usual()));
     assert!(energy_ns(usual().with_disabled(0b1000)) > energy_ns(usual()));
+}
+
+#[test]
+fn each_cpu_is_under_the_conditions_that_the_header_gives_it() {
+    let mut header = Header::new(None, Some(1000));
+    header.tick_phase_ns = 77;
+    header.push(CpuRange {
+        latency_limit_ns: Some(0),
+        nohz_full: true,
+        ..CpuRange::new(4..=4)
+    });
+    let usual = Conditions {
+        hz: 1000,
+        tick_phase_ns: 77,
+        ..Conditions::default()
+    };
+    assert_eq!(Conditions::recorded(&header, 3), usual);
+    assert_eq!(
+        Conditions::recorded(&header, 4),
+        usual.with_latency_limit_ns(0).with_tickless(true)
+    );
 }

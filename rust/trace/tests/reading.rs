@@ -5,7 +5,6 @@
 use std::io::{Cursor, Write};
 
 use flate2::write::GzEncoder;
-use rmenu_replay::model::Conditions;
 use rmenu_trace::format::{CpuRange, Header, Period, PollTimeout, Reader, Table};
 use rmenu_trace::input::{Error, Lines, MAX_LINE_BYTES};
 
@@ -169,13 +168,6 @@ fn the_conditions_of_each_cpu_read_back() {
     assert_eq!(
         [1, 3].map(|cpu| read.table_of(cpu)),
         [Some(&table("adl")), Some(&table("power9"))]
-    );
-    let mut usual = Conditions::default();
-    usual.tick_phase_ns = 77;
-    assert_eq!(Conditions::recorded(&read, 3), usual);
-    assert_eq!(
-        Conditions::recorded(&read, 4),
-        usual.with_latency_limit_ns(0).with_tickless(true)
     );
 
     let overlapping = format!("# cpus 2-3 nohz_full: 1\n# cpus 0-2 nohz_full: 1\n{NAMES}");
