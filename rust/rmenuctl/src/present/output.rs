@@ -40,12 +40,21 @@ pub fn json(mut to: impl Write, body: &impl Serialize) -> Result<()> {
     Ok(writeln!(to, "{text}")?)
 }
 
-/// Prints `report` as JSON or as text.
+/// Prints `report` as JSON or as text, and then its warnings, even if nobody read the report.
 pub fn report(report: &impl Show, as_json: bool) -> Result<()> {
-    if as_json {
+    let printed = if as_json {
         json(io::stdout(), report)
     } else {
         line(printable(report.text().to_string().trim_end()))
+    };
+    warn(report);
+    printed
+}
+
+/// Puts the warnings of `report` on standard error.
+pub fn warn(report: &impl Show) {
+    for warning in report.warnings() {
+        note(format_args!("warning: {warning}"));
     }
 }
 
