@@ -155,7 +155,7 @@ impl FromStr for Setting {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let mut parts = text.split(':').map(str::trim);
+        let mut parts = text.split(':').map(str::trim).peekable();
         let mut setting = Self::named(parts.next().unwrap_or_default().to_owned());
         if setting.name.is_empty() {
             return Err("a governor's name is missing".into());
@@ -173,8 +173,16 @@ impl FromStr for Setting {
                     }
                     Knob::LatencyLimit(limit.parse()?)
                 }
-                "disable" => Knob::Switch(Switch::parse(true, value)?),
-                "enable" => Knob::Switch(Switch::parse(false, value)?),
+                verb @ ("disable" | "enable") => {
+                    // So has a list of CPUs such as 0-222:1/2. No knob starts with a digit.
+                    let mut switch = value.to_owned();
+                    while let Some(rest) = parts.next_if(|next| {
+                        switch.contains('@') && next.starts_with(|c: char| c.is_ascii_digit())
+                    }) {
+                        switch = format!("{switch}:{rest}");
+                    }
+                    Knob::Switch(Switch::parse(verb == "disable", &switch)?)
+                }
                 _ if setting.name != "rmenu" => {
                     return Err(
                         "only rmenu takes settings besides latency_limit, disable and enable"
@@ -234,6 +242,7 @@ mod tests {
             "menu-6.1",
             "teo:latency_limit=20:disable=C6",
             "teo:disable=C6+C8@0-3+8:enable=Shared Cede:latency_limit=C1E",
+            "teo:disable=C6@0-110:1/2+113-223:1/2:latency_limit=20",
             "rmenu:io_boost=1:disable=2:cpu3/latency_weight=7",
         ] {
             assert_eq!(setting(text).to_string(), text);
