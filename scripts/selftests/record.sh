@@ -15,8 +15,14 @@ WAKEUPS=200
 # rows FILE CONDITION: how many rows meet an awk condition on the columns.
 rows() {
 	awk -F, "/^[0-9]/ { cpu = \$1; idle = \$3; timer = \$4; task = \$5; held = \$6 + 0
+		entered = \$12; first = \$13; limit = \$14
 		if ($2) n++ }
 		END { print n + 0 }" "$1"
+}
+
+# longest FILE COLUMN: the highest number in a column.
+longest() {
+	awk -F, -v column="$2" '/^[0-9]/ && $column > most { most = $column } END { print most + 0 }' "$1"
 }
 
 is_valid() {
@@ -42,7 +48,10 @@ writes_a_trace() {
 		grep '^# format: 1$' "$TMP/all.csv" && grep '^# hz: ' "$TMP/all.csv" &&
 		grep "^# state: .* name=$(cat "$CPU/cpu0/cpuidle/state1/name")\$" "$TMP/all.csv" &&
 		grep "^# kernel: $(uname -r)\$" "$TMP/all.csv" &&
-		grep "^# governor: $(cat "$GOVERNOR")\$" "$TMP/all.csv" && no_instance
+		grep "^# governor: $(cat "$GOVERNOR")\$" "$TMP/all.csv" &&
+		grep "^# available_governors: $(echo "$governors" | xargs)\$" "$TMP/all.csv" &&
+		grep "^# online_cpus: $(cat "$CPU/online")\$" "$TMP/all.csv" &&
+		fails grep '^# flaw' "$TMP/all.csv" && no_instance
 }
 
 # joins GOVERNOR: the machine's own timers and interrupts may split a few sleeps.
@@ -72,6 +81,55 @@ keeps_the_limit() {
 	on_exit "echo 0 >$limit"
 	echo 7 >"$limit" && rmenuctl record --duration 0.1 >"$TMP/limit.csv" && echo 0 >"$limit" &&
 		grep '^# cpus 1-1 latency_limit_us: 7$' "$TMP/limit.csv"
+}
+
+# record_held FILE SET LIFT: records 100 wake-ups between two shell commands, and 100 after them.
+record_held() {
+	wakeups="rmenuctl wakeup --mode timer --interval 2500 --count 100 --warmup 0"
+	rmenuctl record --cpu 1 -o "$1" -- sh -c "$2; $wakeups; $3; $wakeups" >/dev/null
+}
+
+# follows_a_limit SET LIFT: the limit is 2 us, which only polling meets.
+follows_a_limit() {
+	record_held "$TMP/held.csv" "$1" "$2" &&
+		holds "$(rows "$TMP/held.csv" 'limit == 2 && idle > 2200000') >= 80" &&
+		holds "$(rows "$TMP/held.csv" 'limit == "" && idle > 2200000 && entered > 0') >= 80" &&
+		holds "$(rows "$TMP/held.csv" 'limit == 2 && entered > 0') == 0"
+}
+
+# The kernel counts an entry to the deepest state for each tick too, and the trace only the last.
+keeps_the_states_entered() {
+	usage=$CPU/cpu1/cpuidle/state1/usage
+	before=$(cat "$usage")
+	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- \
+		rmenuctl wakeup --mode timer --phases 30,300 --count 1000 >/dev/null &&
+		entries=$(($(cat "$usage") - before)) && found=$(rows "$TMP/states.csv" 'entered == 1') &&
+		holds "$found <= $entries && $found >= 0.8 * $entries" &&
+		holds "$(rows "$TMP/states.csv" 'entered == "0"') >= 400"
+}
+
+joins_refused_entries() {
+	every=/sys/module/idle_testdrv/parameters/reject_every
+	rejected=$CPU/cpu1/cpuidle/state1/rejected
+	on_exit "echo 0 >$every"
+	echo 2 >$every && joins menu
+	status=$?
+	echo 0 >$every && holds "$(cat "$rejected") >= $WAKEUPS" && return $status
+}
+
+# chains LEAST MOST LEAST MOST COMMAND...: bounds for the longest possible and certain chains.
+chains() {
+	bounds="possible >= $1 && possible <= $2 && certain >= $3 && certain <= $4"
+	shift 4
+	rmenuctl record -o "$TMP/chains.csv" -- "$@" >/dev/null &&
+		holds "$(echo "$bounds" | sed "s/possible/$(longest "$TMP/chains.csv" 10)/g
+			s/certain/$(longest "$TMP/chains.csv" 11)/g")"
+}
+
+notes_a_change_of_state() {
+	disable=$CPU/cpu1/cpuidle/state1/disable
+	rmenuctl record -o "$TMP/changed.csv" -- sh -c "sleep 0.1; echo 1 >$disable" &&
+		echo 0 >"$disable" && grep '^# flaw: the idle states .* changed' "$TMP/changed.csv"
 }
 
 # Each file that churn closes gives RCU a callback. Those of poisson stay open.
@@ -121,12 +179,13 @@ keeps_the_old_file() {
 reports_lost_events() {
 	rmenuctl record --json --buffer-kb 1 -o "$TMP/lost.csv" -- \
 		rmenuctl wakeup --interval 100 --count 5000 2>"$TMP/err" >/dev/null &&
-		grep '"lost_events":[1-9]' "$TMP/err" && is_valid "$TMP/lost.csv"
+		grep '"lost_events":[1-9]' "$TMP/err" && is_valid "$TMP/lost.csv" &&
+		grep '^# flaw: [0-9]* events were lost' "$TMP/lost.csv"
 }
 
 [ -d $TRACING/instances ] || skip_all "needs tracefs"
 governors=$(cat $CPU/cpuidle/available_governors)
-begin $((11 + $(echo "$governors" | wc -w)))
+begin $((19 + $(echo "$governors" | wc -w)))
 
 check "record writes a valid trace with the machine's table" writes_a_trace
 for governor in $governors; do
@@ -134,6 +193,21 @@ for governor in $governors; do
 done
 check "a timer wake-up lasts exactly until its timer" knows_timers
 check "a CPU's latency limit is in the header" keeps_the_limit
+check "a limit that a command holds is in the rows" follows_a_limit \
+	'exec 3>/dev/cpu_dma_latency; printf 2 >&3' 'exec 3>&-'
+own_limit=$CPU/cpu1/power/pm_qos_resume_latency_us
+check "so is one that it sets for a CPU" follows_a_limit "echo 2 >$own_limit" "echo 0 >$own_limit"
+check "the states entered are those that the kernel counts" keeps_the_states_entered
+if is_loaded idle_testdrv; then
+	check "refused entries do not cut a sleep" joins_refused_entries
+else
+	ktap_test_skip "refused entries do not cut a sleep: needs the test driver"
+fi
+check "a periodic timer makes no chain" chains 1 50 1 50 \
+	rmenuctl wakeup --mode timer --interval 1000 --count 1000
+check "calls that come by the clock make no chain" chains 1 450 1 450 rmenuctl load arrivals
+check "calls that wait for each other make one chain" chains 4000 5000 4000 5000 rmenuctl load commits
+check "a state that is disabled during the run is a flaw" notes_a_change_of_state
 check "a tick that RCU holds is found" infers_held_ticks
 check "Ctrl-C leaves a valid file and no instance" stops_on INT
 check "SIGTERM leaves a valid file and no instance" stops_on TERM

@@ -11,6 +11,7 @@ pub mod kernel;
 pub mod measure;
 pub mod presence;
 pub mod qos;
+pub mod recorder;
 pub mod selection;
 pub mod sensors;
 pub mod sysfs;

@@ -54,6 +54,11 @@ impl Limits {
     }
 }
 
+/// The limit in `/dev/cpu_wakeup_latency` alone.
+pub fn wakeup_limit_us() -> Option<u32> {
+    least_request(WAKEUP_DEVICE).filter(|&us| us < NO_LIMIT_US)
+}
+
 fn least_request(device: &str) -> Option<u32> {
     let mut bytes = [0; 4];
     (File::open(sysroot::path(device))

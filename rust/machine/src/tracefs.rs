@@ -63,9 +63,9 @@ fn remove_orphans(instances: &Path) {
 
 /// A filter that passes the events whose `field` is one of `cpus`.
 fn cpu_filter(field: &str, cpus: &CpuList) -> String {
-    let list = cpus.to_string();
-    let tests = list.split(',').map(|range| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
+    let cpus = Vec::from_iter(cpus.iter());
+    let tests = cpus.chunk_by(|a, b| a + 1 == *b).map(|run| {
+        let (first, last) = (run[0], run[run.len() - 1]);
         format!("({field} >= {first} && {field} <= {last})")
     });
     tests.collect::<Vec<_>>().join(" || ")
@@ -155,5 +155,18 @@ impl Drop for Instance {
             let directory = self.directory.display();
             log::warn!("cannot remove {directory}: {error}");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_spells_out_a_list_that_prints_folded() {
+        assert_eq!(
+            cpu_filter("c", &"0-13:2/4".parse().unwrap()),
+            "(c >= 0 && c <= 1) || (c >= 4 && c <= 5) || (c >= 8 && c <= 9) || (c >= 12 && c <= 13)"
+        );
     }
 }

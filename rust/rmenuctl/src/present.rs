@@ -2,6 +2,7 @@
 
 //! The forms that results take. Nothing here knows what was measured.
 
+pub mod capture;
 pub mod chart;
 pub mod file;
 pub mod output;

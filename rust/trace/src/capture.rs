@@ -4,20 +4,27 @@
 //!
 //! ```text
 //! record: tracefs ─► recording ─► page, layout, binary ─┐
-//!                                                       ├─► event ─► joiner ─► rows
-//! import: a file ───────────────────────────────────────┘            (timers, chain)
+//!                                                       ├─► event ─► joiner ─► rows ─► captured
+//! import: a file ───────────────────────────────────────┘
 //! ```
+//!
+//! The joiner asks `timers`, `tick`, `chain`, `limits` and `exits` what else a row says. Where it
+//! had no table, `rejoin` finishes its work once there is one.
 
 pub mod binary;
+pub mod captured;
 mod chain;
 pub mod event;
+mod exits;
 pub mod import;
 pub mod joiner;
 mod layout;
+pub mod limits;
 mod merge;
 mod page;
 pub mod recording;
-pub mod rows;
+pub(crate) mod rejoin;
+mod rows;
 mod spool;
 pub mod text;
 mod tick;

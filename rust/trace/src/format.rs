@@ -9,6 +9,6 @@ mod table;
 mod trace;
 
 pub use header::{parse_hz, CpuRange, Header, HZ_RANGE};
-pub use period::{Period, MAX_CPU, MAX_IDLE_NS, MAX_TIME_NS};
+pub use period::{Period, Undated, MAX_CPU, MAX_IDLE_NS, MAX_TIME_NS};
 pub use table::{LatencyLimit, PollTimeout, State, Table, Tables, MAX_STATES, MAX_STATE_US};
 pub use trace::Reader;

@@ -10,4 +10,5 @@ pub mod cpulist;
 pub mod format;
 pub mod input;
 pub mod number;
+pub mod open;
 pub mod setting;

@@ -184,6 +184,8 @@ fn the_optional_columns_read_back() {
     ];
     (rows[1].held_ns, rows[1].aborted) = (7, true);
     (rows[0].handler_ns, rows[0].waited_ns, rows[0].chain_length) = (3, 4, 5);
+    (rows[0].certain_chain_length, rows[0].latency_limit_us) = (2, Some(0));
+    (rows[0].entered_state, rows[0].first_state) = (Some(1), Some(0));
     let text = format!("{:#}{:#}\n{:#}\n", Header::default(), rows[0], rows[1]);
     assert_eq!(trace(text).unwrap().1, rows);
 }

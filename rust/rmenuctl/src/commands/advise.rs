@@ -18,6 +18,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{ensure, Context, Result};
+use rmenu_machine::recorder::{Plan, Recorded, BUFFER_KB};
 use rmenu_machine::{changes, interrupt};
 use rmenu_trace::format::Reader;
 use rmenu_trace::number;
@@ -48,7 +49,7 @@ pub struct Args {
     trace: Option<PathBuf>,
 
     /// Record for this many seconds [default: while the command runs, or else 10]
-    #[arg(long, value_name = "S", value_parser = record::parse_seconds, conflicts_with = "trace")]
+    #[arg(long, value_name = "S", value_parser = number::seconds, conflicts_with = "trace")]
     duration: Option<Duration>,
 
     /// What matters
@@ -122,7 +123,14 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
             let duration = args
                 .duration
                 .or(args.command.is_empty().then_some(DEFAULT_DURATION));
-            let status = record::to_file(path, args.platform.cpu.clone(), duration, &args.command)?;
+            let Recorded { trace, status, .. } = record::record(&Plan {
+                cpus: args.platform.cpu.as_ref(),
+                duration,
+                buffer_kb: BUFFER_KB,
+                command: &args.command,
+                stdout_is_ours: true,
+            })?;
+            trace.write(&mut std::io::BufWriter::new(std::fs::File::create(path)?))?;
             interrupt::check()?;
             if status != ExitCode::SUCCESS {
                 log::warn!("the command failed, so there is no advice");

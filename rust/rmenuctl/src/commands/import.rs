@@ -2,18 +2,22 @@
 
 //! `rmenuctl import`: a trace from another tracer's file.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use rmenu_machine::sysroot;
-use rmenu_trace::capture::import::{Format, Imported, Source, Summary, Traced, NO_TIMERS};
-use rmenu_trace::format::{parse_hz, Reader, Tables};
-use rmenu_trace::input::Lines;
+use rmenu_trace::capture::import::{import, Format, Source, Traced};
+use rmenu_trace::format::{parse_hz, Tables};
+use rmenu_trace::open::{self, Periods};
 
+use crate::present::capture::ImportSummary;
 use crate::present::file::Output;
 use crate::present::output;
+
+const EVENTS_READ: &str = "events read";
+
+const KALLSYMS: &str = "/proc/kallsyms";
 
 /// Turn trace.dat, perf.data, a Perfetto trace, a systrace page or a tracer's text into a trace
 #[derive(clap::Args)]
@@ -46,49 +50,32 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let inputs = args.table.iter().map(Path::new).chain([&*args.file]);
     let destination = Output::open(args.output.as_deref(), inputs)?;
     let source = Source::open(&args.file)?;
-    let name = source.name.clone();
 
-    let imported = read(source, tables.as_ref(), args.hz)?;
-    let summary = if json && destination.is_stdout() {
-        imported.write(&mut io::sink())?
-    } else {
-        destination.write(|out| imported.write(out))?
+    let progress = output::progress(EVENTS_READ, None);
+    let traced = Traced {
+        tables: tables.as_ref(),
+        hz: args.hz,
+        kallsyms: &sysroot::path(KALLSYMS),
     };
-    warn(&name, &summary);
+    let trace = import(source, traced, move || progress.inc(1))?;
+    if !(json && destination.is_stdout()) {
+        destination.write(|out| trace.write(out))?;
+    }
+    let summary = ImportSummary::of(&trace);
     if json {
-        output::json(io::stdout(), &summary)?;
+        output::report(&summary, true)?;
+    } else {
+        output::warn(&summary);
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// Opens a trace to replay. Another tracer's file is imported first, with `tables` and `hz`.
-pub fn open(path: &Path, tables: Option<&Tables>, hz: Option<u32>) -> Result<Reader> {
-    let source = Source::open(path)?;
-    let name = source.name.clone();
-    if matches!(source.format, Format::Own | Format::Text) {
-        return Ok(Reader::new(Lines::new(name, source.bytes.into_stream())?)?);
-    }
-    let (reader, mut summary) = read(source, tables, hz)?.into_reader(&name)?;
-    // A replay has its own words for that.
-    summary
-        .totals
-        .warnings
-        .retain(|warning| warning != NO_TIMERS);
-    warn(&name, &summary);
-    Ok(reader)
-}
-
-/// Whether `path` holds a trace of any tracer's. A page of our own looks like systrace's.
-pub fn is_trace(path: &Path) -> bool {
-    let is_known = |source: Source| !matches!(source.format, Format::Systrace | Format::Text);
-    path.is_file() && Source::open(path).is_ok_and(is_known)
-}
-
-fn read(source: Source, tables: Option<&Tables>, hz: Option<u32>) -> Result<Imported> {
-    let kallsyms = &sysroot::path("/proc/kallsyms");
-    let progress = output::progress("events read", None);
-    Imported::read(
-        source,
+pub fn open(path: &Path, tables: Option<&Tables>, hz: Option<u32>) -> Result<Periods> {
+    let kallsyms = &sysroot::path(KALLSYMS);
+    let progress = output::progress(EVENTS_READ, None);
+    open::open(
+        path,
         Traced {
             tables,
             hz,
@@ -98,8 +85,8 @@ fn read(source: Source, tables: Option<&Tables>, hz: Option<u32>) -> Result<Impo
     )
 }
 
-fn warn(name: &str, summary: &Summary) {
-    for warning in &summary.totals.warnings {
-        output::note(format_args!("{name}: warning: {warning}"));
-    }
+/// Whether `path` holds a trace of any tracer's. A page of our own looks like systrace's.
+pub fn is_trace(path: &Path) -> bool {
+    let is_known = |source: Source| !matches!(source.format, Format::Systrace | Format::Text);
+    path.is_file() && Source::open(path).is_ok_and(is_known)
 }

@@ -12,7 +12,8 @@ use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::{Conditions, Machine};
 use rmenu_trace::assignment::Assignment;
 use rmenu_trace::cpulist::CpuList;
-use rmenu_trace::format::{parse_hz, Header, LatencyLimit, Period, Reader, Table, Tables, MAX_CPU};
+use rmenu_trace::format::{parse_hz, Header, LatencyLimit, Period, Table, Tables, MAX_CPU};
+use rmenu_trace::open::Periods;
 use rmenu_trace::setting::{Knob, Setting, Switch};
 
 use crate::present::output;
@@ -108,9 +109,12 @@ impl<'a> Scenario<'a> {
         platform: &'a Platform,
         overrides: &'a Overrides,
         [tables, spare]: [Option<&Tables>; 2],
-    ) -> Result<(Self, Reader)> {
+    ) -> Result<(Self, Periods)> {
         let reader = super::import::open(path, tables, platform.hz)?;
         let (header, name) = (reader.header().clone(), path.to_string_lossy().into_owned());
+        for warning in header.flaws.iter().chain(&header.warnings) {
+            log::warn!("{name}: warning: {warning}");
+        }
         if header.timers_unknown {
             log::warn!(
                 "warning: {name} has no timer events, so no governor sees a timer coming: all \
@@ -233,7 +237,7 @@ impl<'a> Scenario<'a> {
     /// Gives `take` all the rows of the chosen CPUs, a batch at a time. There are `count`, if known.
     pub fn stream(
         &self,
-        reader: Reader,
+        reader: Periods,
         count: Option<u64>,
         mut take: impl FnMut(&[Period]),
     ) -> Result<()> {

@@ -29,10 +29,12 @@ struct Outcome {
 }
 
 impl Outcome {
-    fn rows(&self) -> Vec<&str> {
+    /// With only the columns that every trace has.
+    fn rows(&self) -> Vec<String> {
         assert!(self.succeeded, "{}", self.stderr);
         let lines = self.stdout.lines().filter(|line| !line.starts_with('#'));
-        lines.skip(1).collect()
+        let required = |line: &str| Vec::from_iter(line.split(',').take(5)).join(",");
+        lines.skip(1).map(required).collect()
     }
 }
 

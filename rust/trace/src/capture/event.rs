@@ -2,11 +2,17 @@
 
 //! The kernel's trace events, reduced to what says when and why a CPU woke.
 
+use crate::format::MAX_CPU;
+use crate::number;
+
 /// The state of a `cpu_idle` event that leaves idle.
 const IDLE_EXIT: u32 = u32::MAX;
 
 /// The softirq vector of RCU.
 const RCU_SOFTIRQ: u64 = 9;
+
+/// PM QoS gives this, or more, while nobody asks for a limit.
+const NO_LIMIT_US: u32 = 2_000_000_000;
 
 /// The names that the tick's hrtimer callback has had.
 const TICK_HANDLERS: [&str; 3] = [
@@ -39,6 +45,15 @@ pub struct Event {
 /// A timer's address, or the hash of it.
 pub type TimerId = u64;
 
+/// A thread's ID. 0 is none: a handler, the idle task, or a task that the trace does not name.
+pub type Pid = u32;
+
+/// A PM QoS limit in microseconds, if `value` is one.
+pub fn limit_us(value: u32) -> Option<u32> {
+    (value < NO_LIMIT_US).then_some(value)
+}
+
+/// What happened. `by` is the task that did it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Enter {
@@ -47,26 +62,46 @@ pub enum Kind {
     Exit,
     /// A context switch.
     Switch,
-    /// A task became runnable on `target`.
+    /// A context switch that puts `task` to sleep uninterruptibly, as for a disk.
+    Block {
+        task: Pid,
+    },
+    /// The wake-up of `task` began. Unlike its end, this is always logged by the sender.
+    Waking {
+        task: Pid,
+        by: Pid,
+    },
+    /// `task` woke, and became runnable on `target`.
     Wakeup {
+        target: u32,
+        task: Pid,
+        by: Pid,
+    },
+    /// A task was moved to `target`, to be woken there or to balance the load.
+    Migration {
         target: u32,
     },
     /// `target` was sent an IPI.
     Kick {
         target: u32,
+        by: Pid,
     },
     /// `target`'s idle task was watching its flags, so it was told to reschedule with no IPI.
     Resched {
         target: u32,
+        by: Pid,
     },
     RcuSoftirq,
     IrqEntry,
     IrqExit,
-    /// `expires_ns` is the hard expiry, on the timer's own clock.
+    /// `expires_ns` is the hard expiry, on the timer's own clock. It is `relative` if it was given
+    /// as a time from now.
     HrtimerStart {
         id: TimerId,
         tick: bool,
         expires_ns: u64,
+        relative: bool,
+        by: Pid,
     },
     /// `now_ns` is when the interrupt began, on the timer's own clock. `tick` is `None` if the
     /// handler has no name.
@@ -88,6 +123,17 @@ pub enum Kind {
     TimerCancel {
         id: TimerId,
     },
+    /// A PM QoS request on the latency of `cpu`, or of all CPUs, is about to change.
+    QosRequest {
+        cpu: Option<u32>,
+        by: Pid,
+    },
+    /// What some list of PM QoS requests came to before a change, and comes to now.
+    QosTarget {
+        old: u32,
+        new: u32,
+        by: Pid,
+    },
     /// Some of this CPU's events are missing here.
     Gap,
 }
@@ -104,6 +150,12 @@ impl Kind {
     /// The meaning of a `softirq_entry` event.
     pub fn softirq(vector: u64) -> Option<Self> {
         (vector == RCU_SOFTIRQ).then_some(Self::RcuSoftirq)
+    }
+
+    /// The meaning of a request on the resume latency of the device with this name.
+    pub fn device_request(name: &str, by: Pid) -> Option<Self> {
+        let cpu = Some(number::parse(name.strip_prefix("cpu")?, ..=MAX_CPU)?);
+        Some(Self::QosRequest { cpu, by })
     }
 
     /// How far off a wheel timer is. The counter may be 32 bits wide, and wraps.

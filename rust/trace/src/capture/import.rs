@@ -26,24 +26,23 @@ mod zip;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
 use anyhow::{ensure, Context, Result};
-use serde::Serialize;
 
-use crate::format::{Header, Reader, Tables};
+use crate::format::{Header, Tables};
 use crate::input::Lines;
 
 pub use magic::Format;
 pub use source::Source;
 
-use super::event::{Event, Kind};
-use super::joiner::{Evidence, Joiner};
-use super::rows::{Rows, Totals};
-use super::timers::Clocks;
-use super::{spool, text};
+use super::captured::Captured;
+use super::event::Event;
+use super::joiner::Joiner;
+use super::text;
 
+/// What `timers: unknown` means, and what to do about it.
 pub const NO_TIMERS: &str =
     "the trace has no timer events, so ticks count as wake-ups, and a replay \
     takes every timer to be far off: it overstates deep choices and misses, most for loads that \
@@ -53,7 +52,15 @@ const PERFETTO_TIMERS: &str =
     "timer events are not read from Perfetto's traces: use trace-cmd or perf for those";
 
 const NO_TASKS: &str = "the trace has no sched_switch events, so no periods are joined, and every \
-    wake-up is taken to run a task";
+    wake-up is taken to run a task. Trace again with sched:sched_switch, or use record";
+
+const LOST_EVENTS: &str = "places where events were lost, and periods with them";
+
+const LARGER_BUFFER: &str = "Trace again with a larger buffer, or with fewer other events";
+
+const UNNAMED_HANDLERS: &str = "ticks count as timers, because the timers' handlers are bare \
+    addresses. Trace as root, with kernel.kptr_restrict below 2, so that /proc/kallsyms has their \
+    symbols";
 
 const CUT_SHORT: &str = "the last line is cut short, and was left out";
 
@@ -66,95 +73,40 @@ pub struct Traced<'a> {
     pub kallsyms: &'a Path,
 }
 
-/// A trace that is ready to be written.
-pub struct Imported {
-    header: Header,
-    rows: Rows,
-    gaps: u64,
-    flaws: Vec<&'static str>,
-}
-
-#[derive(Serialize)]
-pub struct Summary {
-    #[serde(flatten)]
-    pub totals: Totals,
-    gaps: u64,
-    timers_known: bool,
-}
-
-impl Imported {
-    /// Reads all of `source`, and calls `progress` for each event.
-    pub fn read(source: Source, traced: Traced, progress: impl Fn()) -> Result<Self> {
-        let Traced {
-            tables,
-            hz,
-            kallsyms,
-        } = traced;
-        let (name, format) = (source.name.clone(), source.format);
-        let states = tables.map_or(&[][..], |tables| &tables.first().states);
-        let clocks = Clocks::estimated(hz.map(|hz| 1_000_000_000 / u64::from(hz)));
-        let mut joiner = Joiner::new(states, clocks, Evidence::default(), Rows::new(None)?);
-        for table in tables.iter().flat_map(|tables| tables.iter().skip(1)) {
-            (table.cpus.iter()).for_each(|&cpu| joiner.set_states(cpu, &table.states));
-        }
-        let mut gaps = 0;
-        let cut_short = read_events(source, kallsyms, |event| {
-            gaps += u64::from(event.kind == Kind::Gap);
-            progress();
-            joiner.push(event)
-        })?;
-        let (rows, evidence) = joiner.finish()?;
-        let expected = match format {
-            Format::Own => "it is a trace of rmenuctl's already, which compare and explain take",
-            Format::Text => "expected trace.dat, perf.data, a Perfetto trace, a systrace page, or the text of tracefs, `trace-cmd report` or `perf script`",
-            _ => "expected power:cpu_idle entries and exits",
-        };
-        ensure!(!rows.is_empty(), "{name}: no idle period found: {expected}");
-
-        let mut header = tables.map_or(Header::new(None, hz), |tables| {
-            Header::with_tables(tables, hz)
-        });
-        header.timers_unknown = !evidence.timers;
-        let flaws = [
-            (cut_short, CUT_SHORT),
-            (!evidence.tasks, NO_TASKS),
-            (!evidence.timers, NO_TIMERS),
-            (format == Format::Perfetto, PERFETTO_TIMERS),
-        ];
-        let flaws = flaws
-            .iter()
-            .filter(|flaw| flaw.0)
-            .map(|flaw| flaw.1)
-            .collect();
-        Ok(Self {
-            header,
-            rows,
-            gaps,
-            flaws,
-        })
+/// Reads all of `source`, and calls `progress` for each event. What is wrong with it is in the header.
+pub fn import(source: Source, traced: Traced, progress: impl Fn()) -> Result<Captured> {
+    let (name, format) = (source.name.clone(), source.format);
+    let mut header = Header::new(None, traced.hz);
+    if let Some(tables) = traced.tables {
+        header.set_tables(tables);
     }
+    let mut joiner = Joiner::importing(header)?;
+    let cut_short = read_events(source, traced.kallsyms, |event| {
+        progress();
+        joiner.push(event)
+    })?;
+    let mut trace = joiner.finish()?;
+    let expected = match format {
+        Format::Own => "it is a trace of rmenuctl's already, which compare and explain take",
+        Format::Text => "expected trace.dat, perf.data, a Perfetto trace, a systrace page, or the text of tracefs, `trace-cmd report` or `perf script`",
+        _ => "expected power:cpu_idle entries and exits",
+    };
+    ensure!(
+        trace.totals().periods > 0,
+        "{name}: no idle period found: {expected}"
+    );
 
-    /// Writes it to a temporary file, and opens that.
-    pub fn into_reader(self, name: &str) -> Result<(Reader, Summary)> {
-        let (file, summary) = spool::temporary(|out| self.write(out))?;
-        Ok((Reader::new(Lines::new(name, file)?)?, summary))
+    let Header {
+        flaws, warnings, ..
+    } = &mut trace.header;
+    if trace.gaps > 0 {
+        flaws.push(format!("{LOST_EVENTS}: {}. {LARGER_BUFFER}", trace.gaps));
     }
-
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<Summary> {
-        let mut totals = self.rows.write(&self.header, out)?;
-        totals.warn(
-            self.gaps,
-            "places where events were lost, and periods with them",
-        );
-        totals
-            .warnings
-            .extend(self.flaws.iter().map(|&flaw| flaw.into()));
-        Ok(Summary {
-            totals,
-            gaps: self.gaps,
-            timers_known: !self.header.timers_unknown,
-        })
-    }
+    flaws.extend((trace.unnamed_handlers > 0).then(|| UNNAMED_HANDLERS.into()));
+    flaws.extend((!trace.evidence.tasks).then(|| NO_TASKS.into()));
+    warnings.extend(cut_short.then(|| CUT_SHORT.into()));
+    warnings.extend((format == Format::Perfetto).then(|| PERFETTO_TIMERS.into()));
+    Ok(trace)
 }
 
 /// Returns whether the source is text that stops in the middle of an event.

@@ -76,8 +76,8 @@ impl Spool {
         Ok(())
     }
 
-    pub fn append_words(&mut self, cpu: u32, words: &[u64]) -> io::Result<()> {
-        (words.iter()).try_for_each(|word| self.append(cpu, &word.to_ne_bytes()))
+    pub fn append_words<const N: usize>(&mut self, cpu: u32, words: &[u64; N]) -> io::Result<()> {
+        self.append(cpu, words.map(u64::to_ne_bytes).as_flattened())
     }
 
     /// The CPUs that have a stream, in order.

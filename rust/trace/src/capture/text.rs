@@ -10,7 +10,7 @@
 //! swapper 0 [006] 538.064674: power:cpu_idle: state=2 cpu_id=6
 //! ```
 
-use super::event::{is_bare_address, is_tick_handler, Event, Kind, TimerId};
+use super::event::{is_bare_address, is_tick_handler, Event, Kind, Pid, TimerId};
 use crate::format::{MAX_CPU, MAX_TIME_NS};
 use crate::input::{Error, Lines, MAX_LINE_BYTES};
 
@@ -90,6 +90,8 @@ pub fn is_event(text: &str) -> bool {
 
 /// An event's line, split.
 struct Line<'a> {
+    /// What comes before the timestamp: the task, the CPU and any flags.
+    context: &'a str,
     cpu: Option<u32>,
     /// `None` if it is too large.
     time_ns: Option<u64>,
@@ -136,6 +138,12 @@ fn cpu_number(text: &str) -> Option<u32> {
     text.parse().ok().filter(|&cpu| cpu <= MAX_CPU)
 }
 
+/// The number that `text` ends in, or else 0.
+fn last_pid(text: &str) -> Pid {
+    let digits = text.rsplit(|c: char| !c.is_ascii_digit()).next();
+    digits.and_then(|digits| digits.parse().ok()).unwrap_or(0)
+}
+
 impl<'a> Line<'a> {
     fn split(text: &'a str) -> Option<Self> {
         (text.match_indices(':')).find_map(|(at, _)| Self::around(&text[..at], &text[at + 1..]))
@@ -166,6 +174,7 @@ impl<'a> Line<'a> {
         };
         let bracket = task.rsplit_once('[').and_then(|(_, s)| s.split_once(']'));
         Some(Self {
+            context: task,
             cpu: bracket.and_then(|(cpu, _)| cpu_number(cpu)),
             time_ns,
             name: name.trim_end_matches(':').rsplit(':').next()?,
@@ -184,6 +193,27 @@ impl<'a> Line<'a> {
 
     fn target(&self, key: &str) -> Option<u32> {
         cpu_number(self.field(key)?)
+    }
+
+    /// The running task, from `name-77 (tgid) [001]` or perf's `name 77 [001]`.
+    fn pid(&self) -> Pid {
+        let task = (self.context.rsplit_once('[')).map_or("", |split| split.0.trim_ascii_end());
+        let without_tgid = task.strip_suffix(')').and_then(|t| t.rsplit_once('('));
+        last_pid(without_tgid.map_or(task, |split| split.0.trim_ascii_end()))
+    }
+
+    /// The task that made the event, which is none if the flags show an interrupt.
+    fn by(&self) -> Pid {
+        match self.context.rsplit_once(']') {
+            Some((_, flags)) if flags.contains(['h', 'H', 's']) => 0,
+            _ => self.pid(),
+        }
+    }
+
+    /// The task that wakes, from `pid=77` or trace-cmd's `name:77 [120]`.
+    fn woken(&self) -> Pid {
+        let short = || Some(self.fields.rsplit_once(" [")?.0);
+        self.field("pid=").or_else(short).map_or(0, last_pid)
     }
 
     fn timer(&self) -> Option<TimerId> {
@@ -208,19 +238,28 @@ impl<'a> Line<'a> {
 
     fn other(&self) -> Option<Kind> {
         Some(match self.name {
+            "sched_switch" if self.fields.contains("D ==> ") => Kind::Block { task: self.pid() },
             "sched_switch" => Kind::Switch,
+            "sched_waking" => Kind::Waking {
+                task: self.woken(),
+                by: self.by(),
+            },
             "sched_wakeup" | "sched_wakeup_new" => Kind::Wakeup {
                 target: self.target("target_cpu=").or_else(|| self.target("CPU:"))?,
+                task: self.woken(),
+                by: self.by(),
             },
-            "sched_migrate_task" => Kind::Wakeup {
+            "sched_migrate_task" => Kind::Migration {
                 target: self.target("dest_cpu=")?,
             },
             "sched_wake_idle_without_ipi" => Kind::Resched {
                 target: self.target("cpu=")?,
+                by: self.by(),
             },
             "softirq_entry" => Kind::softirq(self.number("vec=")?)?,
             "ipi_send_cpu" => Kind::Kick {
                 target: self.target("cpu=")?,
+                by: self.by(),
             },
             "irq_handler_entry" => Kind::IrqEntry,
             "irq_handler_exit" => Kind::IrqExit,
@@ -228,6 +267,8 @@ impl<'a> Line<'a> {
                 id: self.timer()?,
                 tick: self.is_tick(),
                 expires_ns: self.number("expires=")?,
+                relative: (self.field("mode=")).is_some_and(|mode| mode.starts_with("REL")),
+                by: self.by(),
             },
             "hrtimer_expire_entry" => Kind::HrtimerExpire {
                 // Early in a boot, every address reads `(____ptrval____)`.
@@ -243,6 +284,22 @@ impl<'a> Line<'a> {
             "hrtimer_cancel" | "hrtimer_start_expired" | "timer_cancel" => {
                 Kind::TimerCancel { id: self.timer()? }
             }
+            "pm_qos_add_request" | "pm_qos_update_request" | "pm_qos_remove_request" => {
+                let by = self.pid();
+                Kind::QosRequest { cpu: None, by }
+            }
+            "dev_pm_qos_add_request"
+            | "dev_pm_qos_update_request"
+            | "dev_pm_qos_remove_request"
+                if self.field("type=")?.ends_with("RESUME_LATENCY") =>
+            {
+                Kind::device_request(self.field("device=")?, self.pid())?
+            }
+            "pm_qos_update_target" => Kind::QosTarget {
+                old: self.field("prev_value=")?.parse().ok()?,
+                new: self.field("curr_value=")?.parse().ok()?,
+                by: self.pid(),
+            },
             "PERF_RECORD_LOST" => Kind::Gap,
             _ => return None,
         })

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::chain::Arming;
 use super::event::TimerId;
 
 /// An hrtimer's time above this, 18 years, is a date and not an uptime.
@@ -95,8 +96,7 @@ pub struct Timer {
     /// Whether it bounds a sleep. The tick and deferrable timers do not.
     pub bounds_sleep: bool,
     pub queue: Queue,
-    /// That of the work that armed it.
-    pub chain_length: u64,
+    pub arming: Arming,
 }
 
 #[derive(Default)]

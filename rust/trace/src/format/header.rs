@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use super::columns::{is_padding, number, FORMAT};
 use super::period::{COLUMNS, MAX_CPU, MAX_TIME_NS, REQUIRED};
 use super::table::{Table, Tables};
+use crate::cpulist::CpuList;
 
 /// The tick rates that can be replayed.
 pub const HZ_RANGE: RangeInclusive<u32> = 10..=10_000;
@@ -33,6 +34,8 @@ pub struct Header {
     pub governor: Option<String>,
     /// Those that the kernel could have switched to. Empty if that is not known.
     pub available_governors: Vec<String>,
+    /// All CPUs that were online, also those that were not recorded.
+    pub online_cpus: Option<CpuList>,
     /// What is wrong with the rows, and could turn a verdict.
     pub flaws: Vec<String>,
     /// What else to know of them.
@@ -48,7 +51,7 @@ pub struct CpuRange {
     pub cpus: RangeInclusive<u32>,
     /// Their states, if not the header's: another kind of core, or other states disabled.
     pub table: Option<Table>,
-    /// The lowest of the PM QoS limits on them.
+    /// The PM QoS limit that held on them throughout. A row may have a lower one.
     pub latency_limit_ns: Option<u64>,
     /// Whether their tick is stopped even while a task runs.
     pub nohz_full: bool,
@@ -146,16 +149,29 @@ impl Header {
         Some(tables)
     }
 
-    /// A header with the states of each kind of core.
-    pub fn with_tables(tables: &Tables, hz: Option<u32>) -> Self {
-        let mut header = Self::new(Some(tables.first().clone()), hz);
-        for cpu in (0..=MAX_CPU).filter(|&cpu| tables.index_of(cpu) != 0) {
-            header.push(CpuRange {
-                table: Some(tables.of(cpu).clone()),
-                ..CpuRange::new(cpu..=cpu)
-            });
+    /// Gives it the states of each kind of core.
+    pub fn set_tables(&mut self, tables: &Tables) {
+        self.table = Some(tables.first().clone());
+        self.change_cpus(|cpu, range| {
+            range.table = (tables.index_of(cpu) != 0).then(|| tables.of(cpu).clone());
+        });
+    }
+
+    /// Lets `change` alter what is particular to each CPU.
+    pub fn change_cpus(&mut self, change: impl Fn(u32, &mut CpuRange)) {
+        let old = self.clone();
+        self.cpus.clear();
+        for cpu in 0..=MAX_CPU {
+            let mut range = CpuRange::new(cpu..=cpu);
+            if let Some(known) = old.range_of(cpu) {
+                range = CpuRange {
+                    cpus: range.cpus,
+                    ..known.clone()
+                };
+            }
+            change(cpu, &mut range);
+            self.push(range);
         }
-        header
     }
 
     /// Adds CPUs above all those so far, in as few lines as will say it. The first table given
@@ -192,6 +208,10 @@ impl Header {
             "governor" => self.governor = Some(printable(value)),
             "available_governors" => {
                 self.available_governors = value.split_whitespace().map(printable).collect()
+            }
+            "online_cpus" => {
+                let cpus = value.parse().map_err(|cause| format!("{key}: {cause}"))?;
+                self.online_cpus = Some(cpus)
             }
             "flaw" => self.flaws.push(printable(value)),
             "warning" => self.warnings.push(printable(value)),
@@ -252,6 +272,9 @@ impl fmt::Display for Header {
         if !self.available_governors.is_empty() {
             let names = printable(&self.available_governors.join(" "));
             writeln!(f, "# available_governors: {names}")?;
+        }
+        if let Some(cpus) = &self.online_cpus {
+            writeln!(f, "# online_cpus: {cpus}")?;
         }
         for (key, texts) in [("flaw", &self.flaws), ("warning", &self.warnings)] {
             for text in texts {

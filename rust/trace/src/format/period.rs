@@ -17,7 +17,7 @@ pub const MAX_IDLE_NS: u64 = 3_600_000_000_000;
 /// The latest start and the furthest timer, so that sums of times fit in an `i64`.
 pub const MAX_TIME_NS: u64 = 1 << 61;
 
-pub(super) const COLUMNS: [&str; 14] = [
+pub(super) const COLUMNS: [&str; 15] = [
     "cpu",
     "start_ns",
     "idle_ns",
@@ -32,12 +32,31 @@ pub(super) const COLUMNS: [&str; 14] = [
     "entered_state",
     "first_state",
     "latency_limit_us",
+    "undated",
 ];
 
 /// How many of the columns every trace has. Any other may be absent or empty.
 pub(super) const REQUIRED: usize = 5;
 
 pub(super) type Row = Columns<{ COLUMNS.len() }>;
+
+/// What ended a period, where no event says when that was raised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undated {
+    /// An interrupt.
+    Interrupt = 1,
+    /// Nothing that the trace shows: it may be a poll time-out, or an entry that the driver refused.
+    Nothing = 2,
+}
+
+impl Undated {
+    /// The one that a column's number stands for.
+    pub(crate) fn from_number(number: u64) -> Option<Self> {
+        [Self::Interrupt, Self::Nothing]
+            .into_iter()
+            .find(|&undated| undated as u64 == number)
+    }
+}
 
 /// One idle period, whole: ticks and poll time-outs do not end it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +91,8 @@ pub struct Period {
     pub first_state: Option<u8>,
     /// The PM QoS limit in force, if it was lower than the one that the header gives.
     pub latency_limit_us: Option<u32>,
+    /// In a trace that was made with no table: `idle_ns` still includes the exit latency.
+    pub undated: Option<Undated>,
 }
 
 impl Period {
@@ -98,17 +119,13 @@ impl Period {
             entered_state: None,
             first_state: None,
             latency_limit_us: None,
+            undated: None,
         }
     }
 
     /// When it ended.
     pub fn end_ns(&self) -> u64 {
         self.start_ns + self.idle_ns
-    }
-
-    /// Whether writing it whole takes the optional columns.
-    pub fn has_optional_columns(&self) -> bool {
-        self.optional().iter().any(Option::is_some)
     }
 
     fn optional(&self) -> [Option<u64>; COLUMNS.len() - REQUIRED] {
@@ -123,6 +140,7 @@ impl Period {
             self.entered_state.map(u64::from),
             self.first_state.map(u64::from),
             self.latency_limit_us.map(u64::from),
+            self.undated.map(|undated| undated as u64),
         ]
     }
 
@@ -144,6 +162,7 @@ impl Period {
             entered_state: optional(11, MAX_STATES as u64 - 1)?.map(|state| state as u8),
             first_state: optional(12, MAX_STATES as u64 - 1)?.map(|state| state as u8),
             latency_limit_us: optional(13, u32::MAX.into())?.map(|us| us as u32),
+            undated: optional(14, Undated::Nothing as u64)?.and_then(Undated::from_number),
         })
     }
 }

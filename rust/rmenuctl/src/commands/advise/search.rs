@@ -11,7 +11,8 @@ use std::ptr;
 use anyhow::Result;
 use rmenu_replay::builtin::Kind;
 use rmenu_trace::cpulist::CpuList;
-use rmenu_trace::format::{LatencyLimit, Reader, State, Tables};
+use rmenu_trace::format::{LatencyLimit, State, Tables};
+use rmenu_trace::open::Periods;
 use rmenu_trace::setting::{Knob, Setting, Switch};
 use serde::Serialize;
 
@@ -70,7 +71,7 @@ pub struct Found {
 
 pub fn run(
     scenario: &Scenario<'_>,
-    reader: Reader,
+    reader: Periods,
     rows: Option<u64>,
     offer: &Offer,
     is_partial: bool,

@@ -8,7 +8,8 @@ use anyhow::Result;
 use rmenu_policy::Param;
 use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::Figures;
-use rmenu_trace::format::{Reader, Table};
+use rmenu_trace::format::Table;
+use rmenu_trace::open::Periods;
 use rmenu_trace::setting::Setting;
 
 use crate::commands::conditions::{Replayed, Survey};
@@ -86,7 +87,7 @@ pub struct Comparison {
 impl Comparison {
     pub fn run(
         scenario: &Scenario<'_>,
-        reader: Reader,
+        reader: Periods,
         entries: &[Setting],
         for_page: bool,
     ) -> Result<Self> {

@@ -9,7 +9,7 @@ mod reading;
 use std::io::Cursor;
 use std::path::Path;
 
-use super::{Imported, Source, Traced};
+use super::{Source, Traced};
 
 /// The rows of the trace that `bytes` give, and then its count of gaps, or else the error.
 fn import(bytes: &[u8]) -> Result<Vec<String>, String> {
@@ -19,10 +19,10 @@ fn import(bytes: &[u8]) -> Result<Vec<String>, String> {
         kallsyms: Path::new(""),
     };
     let imported = Source::new("in", Cursor::new(bytes.to_vec()))
-        .and_then(|source| Imported::read(source, traced, || ()))
+        .and_then(|source| super::import(source, traced, || ()))
         .map_err(|error| format!("{error:#}"))?;
-    let (reader, summary) = imported.into_reader("out").unwrap();
-    let gaps = (summary.gaps != 0).then(|| format!("gaps: {}", summary.gaps));
+    let gaps = (imported.gaps != 0).then(|| format!("gaps: {}", imported.gaps));
+    let reader = imported.into_reader("out").unwrap();
     Ok(reader
         .map(|period| period.unwrap().to_string())
         .chain(gaps)

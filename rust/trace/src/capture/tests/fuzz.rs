@@ -11,12 +11,11 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::{lines, pages, read_back, recording_joiner, TICK_NS};
-use crate::capture::joiner::{Evidence, Joiner};
-use crate::capture::rows::Rows;
+use super::{lines, pages, power10, read_back, recording_joiner};
+use crate::capture::joiner::Joiner;
 use crate::capture::text;
-use crate::capture::timers::Clocks;
 use crate::format::{Header, Reader, Table};
+use crate::open::Periods;
 
 /// Small, so that most mutations hit an entry.
 const PAGE_BYTES: usize = 288;
@@ -104,10 +103,16 @@ fn assert_header_reads_back(header: &Header) {
 #[test]
 fn traces() {
     let sample = include_bytes!("../../../tests/fixtures/joined.csv");
-    fuzz(&[sample], |bytes| {
-        let mut reader = Reader::new(lines(bytes)?).ok()?;
+    let no_table = b"cpu,start_ns,idle_ns,next_timer_ns,wakes_task,held_ns,entered_state,undated
+0,0,120000,900000,0,120000,0,2
+0,122000,5000,778000,0,5000,1,2
+0,130000,500000,770000,1,9,1,1
+";
+    fuzz(&[sample, no_table], |bytes| {
+        let reader = Reader::new(lines(bytes)?).ok()?;
         assert_header_reads_back(reader.header());
-        reader.try_for_each(|period| period.ok().map(drop))
+        Periods::new(reader, power10().tables().as_ref())
+            .try_for_each(|period| period.ok().map(drop))
     });
 }
 
@@ -129,9 +134,7 @@ fn text_traces() {
         include_bytes!("../../../tests/fixtures/perf-script.txt"),
     ];
     fuzz(&samples, |bytes| {
-        let states = Table::load("power10").unwrap().states;
-        let (clocks, rows) = (Clocks::estimated(Some(TICK_NS)), Rows::new(None).unwrap());
-        let mut joiner = Joiner::new(&states, clocks, Evidence::default(), rows);
+        let mut joiner = Joiner::importing(power10()).unwrap();
         let mut reader = text::Reader::new(lines(bytes)?);
         while let Some(event) = reader.read().ok()? {
             joiner.push(event).unwrap();

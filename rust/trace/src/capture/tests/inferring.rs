@@ -3,33 +3,11 @@
 //! What no event says outright. CPU 1 is recorded, CPU 0 wakes it, and times are in microseconds.
 
 use super::joining::{arm, expire, wheel, CEDE, KICK, OTHER, POLL, TICK, TIMER, WAKEUP};
-use super::{lines, recording_joiner};
-use crate::capture::event::Event;
+use super::on_cpus;
 use crate::capture::event::Kind::{self, Exit, IrqEntry, IrqExit, RcuSoftirq, TimerCancel};
-use crate::format::{Header, Period, Reader};
+use crate::format::{Header, Period};
 
-const RESCHED: Kind = Kind::Resched { target: 1 };
-
-pub fn on_cpus(events: impl IntoIterator<Item = (u32, u64, Kind)>) -> (Header, Vec<Period>) {
-    let (mut joiner, mut text) = (recording_joiner(), Vec::new());
-    for (cpu, time_us, kind) in events {
-        joiner
-            .push(Event {
-                cpu,
-                time_ns: time_us * 1000,
-                kind,
-            })
-            .unwrap();
-    }
-    let (rows, _) = joiner.finish().unwrap();
-    rows.write(&Header::new(None, Some(250)), &mut text)
-        .unwrap();
-    let reader = Reader::new(lines(&text).unwrap()).unwrap();
-    (
-        reader.header().clone(),
-        reader.map(Result::unwrap).collect(),
-    )
-}
+const RESCHED: Kind = Kind::Resched { target: 1, by: 0 };
 
 fn trace(events: &[(u64, Kind)]) -> (Header, Vec<Period>) {
     let cpu = |kind| u32::from(kind != KICK && kind != RESCHED);
@@ -173,8 +151,8 @@ fn once_wheel_timers_migrate_a_ticking_cpu_takes_them_over() {
 #[rustfmt::skip]
 fn a_caller_waits_for_the_exit_latency_of_its_server() {
     let events = [
-        (0, 0, CEDE), (1, 100, Kind::Kick { target: 0 }), (1, 103, POLL), (0, 112, Exit),
-        (0, 114, Kind::Wakeup { target: 0 }), (0, 130, RESCHED), (1, 130, Exit), (1, 132, WAKEUP),
+        (0, 0, CEDE), (1, 100, Kind::Kick { target: 0, by: 0 }), (1, 103, POLL), (0, 112, Exit),
+        (0, 114, Kind::Wakeup { target: 0, task: 8, by: 0 }), (0, 130, RESCHED), (1, 130, Exit), (1, 132, WAKEUP),
     ];
     assert_eq!(Vec::from_iter(on_cpus(events).1.iter().map(|p| p.waited_ns)), [0, 9000]);
 }
@@ -184,4 +162,26 @@ fn a_caller_waits_for_the_exit_latency_of_its_server() {
 fn a_task_that_came_with_no_wakeup_is_not_taken_for_idle_time() {
     let events = [(0, POLL), (50, Exit), (5000, POLL), (5050, RESCHED), (5050, Exit), (5052, WAKEUP)];
     assert_eq!(lengths_and(&events, |p| 1000 * u64::from(p.wakes_task)), [(50, 1), (50, 1)]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_row_has_the_state_that_it_woke_from_and_the_one_that_it_began_in() {
+    let events = [
+        (0, POLL), (50, RESCHED), (50, Exit), (52, WAKEUP),
+        (70, RESCHED), (72, WAKEUP),
+        (100, POLL), (220, Exit), (222, CEDE), (500, KICK), (512, Exit), (514, WAKEUP),
+    ];
+    let states = Vec::from_iter(trace(&events).1.iter().map(|p| (p.first_state, p.entered_state)));
+    assert_eq!(states, [(None, Some(0)), (None, None), (Some(0), Some(1))]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn entries_that_the_driver_refused_are_part_of_the_sleep_that_follows() {
+    let sleep = [(10, CEDE), (500, KICK), (512, Exit), (514, WAKEUP)];
+    let lengths = |before: &[(u64, Kind)]| lengths_and(&[before, &sleep].concat(), |_| 0);
+    assert_eq!(lengths(&[(0, CEDE), (2, Exit), (3, CEDE), (6, Exit)]), [(500, 0)]);
+    // An interrupt that was pending is a wake-up, however soon it came.
+    assert_eq!(lengths(&[(0, CEDE), (2, Exit), (3, IrqEntry), (5, IrqExit)]), [(0, 0), (490, 0)]);
 }

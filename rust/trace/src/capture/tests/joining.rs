@@ -8,8 +8,12 @@ use crate::capture::event::{Event, TimerId};
 
 pub const POLL: Kind = Kind::Enter { state: 0 };
 pub const CEDE: Kind = Kind::Enter { state: 1 };
-pub const KICK: Kind = Kind::Kick { target: 1 };
-pub const WAKEUP: Kind = Kind::Wakeup { target: 1 };
+pub const KICK: Kind = Kind::Kick { target: 1, by: 0 };
+pub const WAKEUP: Kind = Kind::Wakeup {
+    target: 1,
+    task: 7,
+    by: 0,
+};
 pub const TICK: TimerId = 1;
 pub const TIMER: TimerId = 2;
 pub const OTHER: TimerId = 3;
@@ -19,6 +23,8 @@ pub fn arm(id: TimerId, expires_us: u64) -> Kind {
         id,
         tick: id == TICK,
         expires_ns: expires_us * 1000,
+        relative: false,
+        by: 0,
     }
 }
 
@@ -48,7 +54,7 @@ fn join(events: &[(u64, Kind)]) -> Vec<(u64, u64, Option<u64>, bool)> {
         joiner.push(Event { cpu, time_ns, kind }).unwrap();
     }
     let us = |ns| ns / 1000;
-    (read_back(joiner).iter())
+    (read_back(joiner).1.iter())
         .map(|p| {
             (
                 us(p.start_ns),
@@ -237,7 +243,7 @@ fn many_cpus_interleaved_come_out_sorted_and_whole() {
             }
         }
     }
-    let periods = read_back(joiner);
+    let periods = read_back(joiner).1;
     assert_eq!(periods.len(), 6000);
     for (index, period) in periods.iter().enumerate() {
         assert_eq!(period.start_ns, index as u64 % 2000 * 10_000);

@@ -37,6 +37,12 @@ pub fn format(id: usize) -> String {
         ("s64 expires", 24, 8),
         ("s64 now", 32, 8),
         ("unsigned int flags", 40, 4),
+        ("enum hrtimer_mode mode", 40, 4),
+        ("pid_t pid", 12, 4),
+        ("__data_loc char[] name", 8, 4),
+        ("enum dev_pm_qos_req_type type", 12, 4),
+        ("int prev_value", 8, 4),
+        ("int curr_value", 12, 4),
     ];
     let fields = fields.map(|(name, offset, size)| {
         format!("\tfield:{name};\toffset:{offset};\tsize:{size};\tsigned:0;\n")
@@ -137,7 +143,7 @@ fn every_type_of_entry_is_read_from_small_and_large_pages() {
     let expected = [
         (1005, ENTER),
         (extended_ns + 1, Kind::Exit),
-        (extended_ns + 12, Kind::HrtimerStart { id: 7, tick: true, expires_ns: 900 }),
+        (extended_ns + 12, Kind::HrtimerStart { id: 7, tick: true, expires_ns: 900, relative: false, by: 0 }),
         (stamp_ns + 1, Kind::WheelStart { id: 8, target: 3, jiffies: 5, deferrable: true, pinned: false }),
         (stamp_ns + 2, Kind::HrtimerExpire { id: 9, tick: Some(false), now_ns: 800 }),
         (stamp_ns + 3, Kind::Switch),
@@ -209,4 +215,42 @@ fn the_tick_is_found_under_any_of_its_names_unless_it_is_hidden() {
         [0xb0, 0xc0]
     );
     assert!(find("0000000000000000 t tick_nohz_handler\n").is_empty());
+}
+
+#[test]
+fn a_record_names_its_task_unless_an_interrupt_made_it() {
+    let wakeup = |flags| {
+        let mut entry = event(
+            1,
+            "sched/sched_wakeup",
+            &[&3_u32.to_ne_bytes(), &8_u32.to_ne_bytes()],
+        );
+        // These follow the entry's word and the record's ID.
+        entry[6] = flags;
+        entry[8..12].copy_from_slice(&7_u32.to_ne_bytes());
+        entry
+    };
+    let page = page(4096, 0, 0, &[0x01, 0x09, 0x10].map(wakeup));
+    let (target, task) = (3, 8);
+    let expected = [(1, 7), (2, 0), (3, 0)].map(|(ns, by)| (ns, Kind::Wakeup { target, task, by }));
+    assert_eq!(times_and_kinds(4096, &[&page]), expected);
+}
+
+#[test]
+fn a_devices_request_counts_if_it_is_on_the_latency_of_a_cpu() {
+    let request = |(name, kind): (&[u8; 8], u32)| {
+        let location = (8_u32 << 16 | 16).to_ne_bytes();
+        event(
+            1,
+            "power/dev_pm_qos_update_request",
+            &[&location, &kind.to_ne_bytes(), name],
+        )
+    };
+    let requests = [(b"cpu12\0\0\0", 1), (b"cpu12\0\0\0", 3), (b"cpufreq\0", 1)];
+    let page = page(4096, 0, 0, &requests.map(request));
+    let (cpu, by) = (Some(12), 0);
+    assert_eq!(
+        times_and_kinds(4096, &[&page]),
+        [(1, Kind::QosRequest { cpu, by })]
+    );
 }

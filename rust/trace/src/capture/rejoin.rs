@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finishes a trace that was imported with no table, now that there is one.
+//!
+//! Only a table tells which state polls, and how long each takes to leave. Without one the joiner
+//! makes a row of each poll time-out and each refused entry, and leaves the exit latency in. It
+//! marks those rows as undated, and this does to them what it would have done.
+
+use std::collections::BTreeMap;
+
+use super::exits::Exits;
+use super::joiner::LONGEST_HANDLER_NS;
+use crate::format::{Period, Tables, Undated, MAX_IDLE_NS};
+use crate::input::Error;
+
+#[derive(Default)]
+struct Cpu {
+    exits: Exits,
+    /// The start of a period that goes on in the next row.
+    begun: Option<Period>,
+}
+
+pub struct Rejoin<I> {
+    rows: I,
+    tables: Tables,
+    cpus: BTreeMap<u32, Cpu>,
+}
+
+impl<I> Rejoin<I> {
+    pub fn new(rows: I, tables: Tables) -> Self {
+        Self {
+            rows,
+            tables,
+            cpus: BTreeMap::new(),
+        }
+    }
+
+    /// Takes the next row, and gives the period that it ends, if it does.
+    fn push(&mut self, mut row: Period) -> Option<Period> {
+        let cpu = self.cpus.entry(row.cpu).or_default();
+        let undated = row.undated.take();
+        let mut goes_on = false;
+        let index = row.entered_state.map_or(usize::MAX, usize::from);
+        if let Some(state) = self.tables.of(row.cpu).states.get(index) {
+            let latency_ns = state.exit_latency_ns;
+            let exit_ns = cpu.exits.of(index, latency_ns);
+            let is_cut = state.polling || row.idle_ns <= exit_ns;
+            goes_on = is_cut && undated == Some(Undated::Nothing) && !row.wakes_task;
+            if undated.is_none() {
+                cpu.exits.observe(index, row.handler_ns);
+            } else if !state.polling && !goes_on {
+                let paid_ns = exit_ns.min(row.idle_ns);
+                row.idle_ns -= paid_ns;
+                row.handler_ns += paid_ns;
+                row.held_ns = row.held_ns.min(row.idle_ns.max(1));
+            }
+            row.handler_ns = row.handler_ns.saturating_sub(latency_ns);
+        }
+        // Further apart, the events between them were lost, and the period with them.
+        let adjoins = |begun: &Period| row.start_ns <= begun.end_ns() + LONGEST_HANDLER_NS;
+        let period = (cpu.begun.take().filter(adjoins)).map_or(row, |begun| join(begun, row));
+        cpu.begun = goes_on.then_some(period);
+        (!goes_on).then_some(period)
+    }
+}
+
+/// The period that begins as `first` does, and ends as `last` does.
+fn join(first: Period, last: Period) -> Period {
+    let offset_ns = last.start_ns - first.start_ns;
+    let idle_ns = (offset_ns + last.idle_ns).min(MAX_IDLE_NS);
+    let next_timer_ns = match first.next_timer_ns {
+        _ if last.next_timer_ns == Some(last.idle_ns) => Some(idle_ns),
+        Some(ns) if ns <= idle_ns => last.next_timer_ns.map(|ns| offset_ns + ns),
+        ns => ns,
+    };
+    let stays_held = first.held_ns >= first.idle_ns.max(1) && last.held_ns != 0;
+    let first_state = first.first_state.or(first.entered_state);
+    Period {
+        start_ns: first.start_ns,
+        idle_ns,
+        next_timer_ns,
+        held_ns: if stays_held {
+            offset_ns + last.held_ns
+        } else {
+            first.held_ns
+        },
+        first_state: first_state.filter(|_| first_state != last.entered_state),
+        latency_limit_us: first.latency_limit_us,
+        ..last
+    }
+}
+
+/// A period that has not ended when the rows do is left out, as the joiner leaves it out.
+impl<I: Iterator<Item = Result<Period, Error>>> Iterator for Rejoin<I> {
+    type Item = I::Item;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let ended = self.rows.next()?.map(|row| self.push(row)).transpose();
+            if ended.is_some() {
+                return ended;
+            }
+        }
+    }
+}
