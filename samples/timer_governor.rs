@@ -7,8 +7,6 @@
 mod cpuidle;
 
 use cpuidle::{
-    Anchor,
-    AnchorRef,
     Choice,
     Governor,
     Idle,
@@ -17,6 +15,7 @@ use cpuidle::{
     Wakeup, //
 };
 use kernel::{
+    cpu::CpuId,
     prelude::*,
     sync::Arc, //
 };
@@ -42,15 +41,16 @@ impl kernel::Module for Sample {
 
 struct TimerGovernor;
 
-static ANCHOR: Anchor<TimerGovernor> = Anchor::new();
-
+#[vtable]
 impl Governor for TimerGovernor {
     const NAME: &'static CStr = c"timer";
-    const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(&ANCHOR);
 
     /// How long the last sleep lasted, if a task ended it.
     type PerCpu = Option<u64>;
-    const INITIAL: Option<u64> = None;
+
+    fn init_cpu(&self, _cpu: CpuId) -> impl Init<Option<u64>, Error> {
+        Ok(None)
+    }
 
     fn select(&self, last_ns: &mut Option<u64>, idle: &Idle<'_>) -> Choice {
         let timer_ns = idle.sleep_length().timer_ns;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The lifetime of a governor.
+//! Registering a governor.
 
 use super::{
-    hooks,
-    storage::Registered,
+    hooks::Hooks,
+    registry::{
+        self,
+        Entry, //
+    },
     Governor, //
 };
 use core::ptr::NonNull;
@@ -15,15 +18,16 @@ use kernel::{
     sync::Arc, //
 };
 
-/// A registered governor. Dropping it moves the CPUs to another one, and sleeps.
-///
-/// Like any registration, it must be dropped before its module is unloaded.
+/// A registered governor.
 ///
 /// # Invariants
 ///
-/// The pointer is a leaked [`KBox`], its `raw` is registered with the core, and
-/// `T`'s anchor holds it.
-pub(crate) struct Registration<T: Governor>(NonNull<Registered<T>>);
+/// `hooks` is a leaked [`KBox`]. Its `entry` is in the registry, and the core has its `raw`.
+pub struct Registration<T: Governor> {
+    // Only unregistering reads it, which a kernel without modular governors never does.
+    #[allow(dead_code)]
+    pub(super) hooks: NonNull<Hooks<T>>,
+}
 
 // SAFETY: The core does not tie a governor to the thread that registered it, and all that the box
 // owns besides is an `Arc<T>` and the `T::PerCpu` values, which are `Send`.
@@ -36,38 +40,43 @@ impl<T: Governor> Registration<T> {
     /// Adds `governor` to `available_governors`.
     ///
     /// Fails with `ENODEV` if cpuidle is off, and with `EEXIST` if the name is taken.
-    pub(crate) fn new(governor: Arc<T>) -> Result<Self> {
-        let registered = Registered::new(hooks::c_governor::<T>(), governor)?;
-        let registered = NonNull::from(KBox::leak(KBox::new(registered, GFP_KERNEL)?));
-        let ours = registered.as_ptr();
+    pub fn new(governor: Arc<T>) -> Result<Self> {
+        let hooks = NonNull::from(KBox::leak(KBox::new(Hooks::new(governor)?, GFP_KERNEL)?));
 
-        // The hooks may run before registration returns, so the anchor is set first.
-        // SAFETY: `ours` is live, and is only freed after the anchor has been cleared.
-        let result = unsafe { T::ANCHOR_REF.anchor().set(ours) }.and_then(|()| {
-            // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
-            to_result(unsafe { bindings::cpuidle_register_governor((*ours).raw.get()) })
-                // SAFETY: The core refused the governor, so it has called none of its hooks.
-                .inspect_err(|_| unsafe { T::ANCHOR_REF.anchor().clear() })
-        });
-        if let Err(error) = result {
-            // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it.
-            drop(unsafe { KBox::from_raw(ours) });
+        // The hooks may run before the core returns, so the registry comes first.
+        // SAFETY: The box is live, and once it is in the registry only `free` frees it.
+        if let Err(error) = unsafe { registry::insert(Self::entry(hooks)) } {
+            // SAFETY: It is the leaked box, and nothing else has it.
+            drop(unsafe { KBox::from_raw(hooks.as_ptr()) });
             return Err(error);
         }
-        // INVARIANT: Leaked, anchored and registered above.
-        Ok(Self(registered))
-    }
-}
+        // SAFETY: `raw` is initialised, and stays where it is until it is unregistered.
+        to_result(unsafe { bindings::cpuidle_register_governor(hooks.as_ref().raw.get()) })
+            // SAFETY: It is in the registry, and the core has refused it.
+            .inspect_err(|_| unsafe { Self::free(hooks) })?;
 
-impl<T: Governor> Drop for Registration<T> {
-    fn drop(&mut self) {
-        let ours = self.0.as_ptr();
-        // SAFETY: By the invariant `ours` is live and its `raw` is registered.
-        unsafe { bindings::cpuidle_unregister_governor((*ours).raw.get()) };
-        // SAFETY: Unregistering has waited for the hooks that were running, and no more will be
-        // called.
-        unsafe { T::ANCHOR_REF.anchor().clear() };
-        // SAFETY: `ours` is the leaked box. Neither the core nor the anchor holds it any more.
-        drop(unsafe { KBox::from_raw(ours) });
+        // INVARIANT: Leaked, inserted and registered above.
+        Ok(Self { hooks })
+    }
+
+    /// Points to the entry, with the right to reach the whole box from there.
+    ///
+    /// # Safety
+    ///
+    /// `hooks` must be live.
+    unsafe fn entry(hooks: NonNull<Hooks<T>>) -> NonNull<Entry> {
+        // SAFETY: A field of a live value is not at address 0.
+        unsafe { NonNull::new_unchecked(&raw mut (*hooks.as_ptr()).entry) }
+    }
+
+    /// # Safety
+    ///
+    /// `hooks` must be a leaked [`KBox`] that is in the registry, and must not be used again. The
+    /// core must not have its `raw`, nor be in any call that it made through it.
+    pub(super) unsafe fn free(hooks: NonNull<Hooks<T>>) {
+        // SAFETY: It is live and in the registry by the safety requirement.
+        unsafe { registry::remove(Self::entry(hooks)) };
+        // SAFETY: It is the leaked box, and neither the core nor the registry has it any more.
+        drop(unsafe { KBox::from_raw(hooks.as_ptr()) });
     }
 }

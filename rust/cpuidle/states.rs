@@ -5,7 +5,7 @@
 use kernel::bindings;
 
 /// The most states that a driver can have.
-pub(crate) const MAX_STATES: usize = bindings::CPUIDLE_STATE_MAX as usize;
+pub const MAX_STATES: usize = bindings::CPUIDLE_STATE_MAX as usize;
 
 /// The position of a state in a table.
 ///
@@ -13,28 +13,47 @@ pub(crate) const MAX_STATES: usize = bindings::CPUIDLE_STATE_MAX as usize;
 ///
 /// The value is less than [`MAX_STATES`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct StateIndex(u8);
+pub struct StateIndex(u8);
 
 impl StateIndex {
     /// State 0, which the core uses when nothing else will do.
-    pub(crate) const SHALLOWEST: Self = Self(0);
+    pub const SHALLOWEST: Self = Self(0);
+
+    /// # Safety
+    ///
+    /// `position` must be less than [`MAX_STATES`].
+    #[inline]
+    pub(super) unsafe fn new_unchecked(position: usize) -> Self {
+        // INVARIANT: By the safety requirement.
+        Self(position as u8)
+    }
+
+    /// Those of a table with `count` states, from shallow to deep.
+    #[inline]
+    pub(super) fn below(count: usize) -> impl DoubleEndedIterator<Item = Self> {
+        // INVARIANT: The range is capped.
+        (0..count.min(MAX_STATES)).map(|position| Self(position as u8))
+    }
 
     /// The position, counted from the shallowest state.
     #[inline]
-    pub(crate) fn get(self) -> usize {
-        self.0.into()
+    pub fn get(self) -> usize {
+        let position = usize::from(self.0);
+        // SAFETY: By the invariant. It spares the idle path a check wherever this indexes an array.
+        unsafe { core::hint::assert_unchecked(position < MAX_STATES) };
+        position
     }
 }
 
 /// What a driver says about one state.
 #[derive(Clone, Copy)]
-pub(crate) struct State {
+pub struct State {
     /// The worst time from a wake-up event to the first instruction.
-    pub(crate) exit_latency_ns: u64,
+    pub exit_latency_ns: u64,
     /// The shortest sleep for which the state saves energy.
-    pub(crate) target_residency_ns: u64,
+    pub target_residency_ns: u64,
     /// Whether the CPU spins in this state.
-    pub(crate) polling: bool,
+    pub polling: bool,
 }
 
 /// A CPU's states, from shallow to deep.
@@ -42,7 +61,7 @@ pub(crate) struct State {
 /// # Invariants
 ///
 /// `count` is at most [`MAX_STATES`].
-pub(crate) struct States {
+pub struct States {
     states: [State; MAX_STATES],
     count: usize,
 }
@@ -87,7 +106,7 @@ impl States {
 
     /// How many states there are.
     #[inline]
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         // SAFETY: By the invariant. It spares the idle path a check wherever this bounds an array.
         unsafe { core::hint::assert_unchecked(self.count <= MAX_STATES) };
         self.count
@@ -95,28 +114,32 @@ impl States {
 
     /// Whether the driver has no states.
     #[inline]
-    pub(crate) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.count == 0
     }
 
     /// Checks a position against this table.
     #[inline]
-    pub(crate) fn index(&self, position: usize) -> Option<StateIndex> {
+    pub fn index(&self, position: usize) -> Option<StateIndex> {
         // INVARIANT: `position < self.len() <= MAX_STATES`.
         (position < self.len()).then_some(StateIndex(position as u8))
     }
 
     /// The state at `index`, unless that came from a longer table.
     #[inline]
-    pub(crate) fn get(&self, index: StateIndex) -> Option<&State> {
+    pub fn get(&self, index: StateIndex) -> Option<&State> {
         self.states.get(..self.len())?.get(index.get())
+    }
+
+    /// Whether the table has a state at `index` that polls. The unused ones never do.
+    #[inline]
+    pub(super) fn polls(&self, index: StateIndex) -> bool {
+        self.states[index.get()].polling
     }
 
     /// Each state with its index, from shallow to deep.
     #[inline]
-    pub(crate) fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
-        // INVARIANT: The array has `MAX_STATES` elements.
-        (self.states.iter().take(self.len()).enumerate())
-            .map(|(position, state)| (StateIndex(position as u8), state))
+    pub fn iter(&self) -> impl Iterator<Item = (StateIndex, &State)> {
+        StateIndex::below(self.len()).zip(&self.states)
     }
 }

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 use crate::{
+    directory,
     governor::Rmenu,
     policy::{
         Counters,
@@ -16,15 +17,13 @@ use kernel::{
     debugfs::{
         Reader,
         Scope,
-        ScopedDir,
         Writer, //
     },
     fmt,
     prelude::*,
     str::CString,
     sync::Arc,
-    uaccess::UserSliceReader,
-    ModuleMetadata, //
+    uaccess::UserSliceReader, //
 };
 
 /// The longest write that a file accepts.
@@ -105,11 +104,8 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    /// Creates the files, which pin the module `M` while they are open.
-    ///
-    /// All that can fail comes before the first file appears. Make this the last step of `init`:
-    /// the kernel frees a module whose `init` fails even while it is pinned.
-    pub(crate) fn publish<M: ModuleMetadata + 'static>(rmenu: &Arc<Rmenu>) -> Result<Self> {
+    /// Creates the files. Nothing fails once the first appears, so make this the last step of `init`.
+    pub(crate) fn publish(rmenu: &Arc<Rmenu>) -> Result<Self> {
         let mut files = KVVec::new();
         let mut add = |kind| -> Result { Ok(files.push(File::new(rmenu, kind)?, GFP_KERNEL)?) };
         for report in Report::ALL {
@@ -123,7 +119,7 @@ impl Files {
             add(Kind::Param(Param::LatencyWeight, Some(cpu)))?;
         }
 
-        let scope = Scope::owned_dir(files, c"rmenu", |files, dir: &ScopedDir<'_, '_, M>| {
+        let scope = directory::scope(files, c"rmenu", |files, dir| {
             for file in files {
                 match (&file.directory, file.kind) {
                     (Some(name), _) => dir.dir(name).read_write_file(&file.name, file),

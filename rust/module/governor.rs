@@ -8,8 +8,6 @@ use crate::{
     controls::Controls,
     cpuidle::{
         self,
-        Anchor,
-        AnchorRef,
         Choice,
         Idle,
         StateIndex,
@@ -23,7 +21,8 @@ use crate::{
         Policy,
         Settings, //
     },
-    tracepoint,
+    rescue,
+    tracepoint, //
 };
 use kernel::{
     cpu::{
@@ -88,19 +87,20 @@ impl Rmenu {
     }
 }
 
-static ANCHOR: Anchor<Rmenu> = Anchor::new();
-
+#[vtable]
 impl cpuidle::Governor for Rmenu {
     const NAME: &'static CStr = c"rmenu";
-    const ANCHOR_REF: AnchorRef<Self> = AnchorRef::new(&ANCHOR);
 
     type PerCpu = PerCpu;
-    const INITIAL: PerCpu = PerCpu {
-        table: [policy::State::NONE; policy::MAX_STATES],
-        state_count: 0,
-        generation: 0,
-        policy: Policy::NEW,
-    };
+
+    fn init_cpu(&self, _cpu: CpuId) -> impl Init<PerCpu, Error> {
+        try_init!(PerCpu {
+            table: [policy::State::NONE; policy::MAX_STATES],
+            state_count: 0,
+            generation: 0,
+            policy: Policy::NEW,
+        })
+    }
 
     fn enable(&self, cpu: CpuId, states: &States) {
         if let Some(counters) = self.counters(cpu) {
@@ -236,12 +236,12 @@ impl policy::Cpu for Host<'_> {
 
     #[inline]
     fn can_limit_sleep_length(&self) -> bool {
-        true
+        rescue::AVAILABLE
     }
 
     #[inline]
     fn limit_sleep_length(&mut self, limit_ns: u32) {
-        self.idle.limit_sleep_length(limit_ns);
+        rescue::limit_sleep_length(self.idle, limit_ns);
     }
 
     fn rejections(&self) -> Option<u64> {

@@ -4,19 +4,20 @@
 //!
 //! `cpuidle` holds the bindings, `policy` makes every decision, and the rest joins the two.
 
-// A module is one crate, so what it shares with other crates comes in by path.
-#[path = "../cpuidle/mod.rs"]
-mod cpuidle;
-#[path = "../policy/mod.rs"]
-pub mod policy;
-
 mod controls;
+mod directory;
 mod files;
 mod governor;
+pub mod imports;
 mod tracepoint;
 
 use files::Files;
 use governor::Rmenu;
+use imports::{
+    cpuidle,
+    policy,
+    rescue, //
+};
 use kernel::{
     prelude::*,
     sync::Arc, //
@@ -108,7 +109,7 @@ impl kernel::Module for RmenuModule {
             }
         })?;
         Ok(Self {
-            _files: Files::publish::<Self>(&rmenu)?,
+            _files: Files::publish(&rmenu)?,
             _registration: registration,
         })
     }

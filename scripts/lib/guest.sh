@@ -78,16 +78,6 @@ build_modules() {
 	echo "$out"
 }
 
-# Prints the path of the released sample governor, built against today's bindings for the x86 guest.
-build_released_governor() {
-	local kernel out
-	kernel=$(guest_kernel x86_64)
-	out=$(checkout_cache)/released-${kernel##*/}
-	locked "$out" quietly kbuild x86_64 -C "$kernel" M="$ROOT/rust/xtask/released" MO="$out" modules
-	cp "$out/timer_governor.ko" "$out/released_governor.ko"
-	echo "$out/released_governor.ko"
-}
-
 # A new checkout starts from the first one's compiled dependencies. One directory for both would
 # not do: cargo goes by file times, and would take one checkout's crates for the other's.
 copy_dependencies() {

@@ -20,7 +20,7 @@ for command in '' wakeup record import stat compare explain tune calibrate repor
 done
 
 insmod /idle_testdrv.ko table=power10 real_latency_us=0,60 reject_every=0
-insmod /released_governor.ko
+insmod /timer_governor.ko
 insmod /rmenu.ko
 echo "@ words governors"
 cat /sys/devices/system/cpu/cpuidle/available_governors

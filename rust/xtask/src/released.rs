@@ -67,12 +67,9 @@ fn lost<'a>(surface: &Surface, place: &str, items: &'a str) -> Vec<&'a str> {
     items.split(' ').filter(|&item| !is_kept(item)).collect()
 }
 
-/// Builds the released sample governor against today's bindings, and looks around a guest.
+/// Looks around a guest.
 fn survey() -> Result<Surface> {
-    let governor = host::set_up(&["build_released_governor"])?;
-    let guest = Guest::x86()
-        .with("--add", governor)
-        .with("--add", host::path("rust/xtask/released"));
+    let guest = Guest::x86().with("--add", host::path("rust/xtask/released"));
     parse(str::from_utf8(&guest.run("sh /guest/surface.sh")?)?)
 }
 

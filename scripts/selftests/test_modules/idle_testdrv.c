@@ -41,6 +41,10 @@ static unsigned int reject_every;
 module_param(reject_every, uint, 0644);
 MODULE_PARM_DESC(reject_every, "Reject every Nth entry to a halting state (0: none)");
 
+static unsigned int unusable;
+module_param(unusable, uint, 0444);
+MODULE_PARM_DESC(unusable, "A bit for each state that the driver disables, as after an erratum");
+
 static bool rewrite_poll_flag;
 module_param(rewrite_poll_flag, bool, 0444);
 MODULE_PARM_DESC(rewrite_poll_flag, "Keep writing poll_time_limit while waking, to widen its races");
@@ -259,6 +263,8 @@ static int __init idle_testdrv_init(void)
 		err = add_state(&platform->states[i]);
 		if (err)
 			return err;
+		if (unusable & BIT(i))
+			driver.states[i].flags |= CPUIDLE_FLAG_UNUSABLE;
 	}
 
 	/* A failure on one CPU comes after others have begun to use the states. */
