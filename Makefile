@@ -20,7 +20,7 @@ help:
 	@echo "           [TRACES=DIR]         further traces for replay and ablation"
 	@echo "make torture [ARCH=...]         the long stress test, with the debug kernel"
 	@echo "make docs                       the manual as HTML, in dist/html"
-	@echo "make KDIR=DIR                   rmenu.ko for a kernel that you patched and built"
+	@echo "make KDIR=DIR [RESCUE=0]        rmenu.ko for a kernel that you patched and built"
 	@echo "make kernel-package ARCH=... CONFIG=FILE [PACKAGE=deb|rpm] [BUILT_IN=1]"
 	@echo "                                a patched kernel package and its rmenu.ko, in dist/"
 	@echo "make series                     rmenu as patches for Linux 7.3, in dist/series"

@@ -35,8 +35,22 @@ is_built_in() {
 	is_listed rmenu && ! is_loaded rmenu
 }
 
-# load MODULE [PARAMETER]...: from beside the tests, from / in a guest, or installed.
-# A built-in rmenu gets the parameters through debugfs.
+# module_file MODULE: the one beside the tests, in / in a guest, or installed.
+module_file() {
+	for file in "$HERE/$1.ko" "$HERE/test_modules/$1.ko" "/$1.ko"; do
+		[ ! -e "$file" ] || { echo "$file" && return; }
+	done
+	modinfo -n "$1"
+}
+
+# Whether rmenu was built to have a tick come while the tick is stopped.
+has_rescue() {
+	symbols=/proc/kallsyms
+	is_built_in || symbols=$(module_file rmenu)
+	grep -q tick_nohz_limit_sleep_length "$symbols"
+}
+
+# load MODULE [PARAMETER]...: a built-in rmenu gets the parameters through debugfs.
 load() {
 	module=$1
 	shift
@@ -44,11 +58,8 @@ load() {
 		retune "$@"
 		return
 	fi
-	for file in "$HERE/$module.ko" "$HERE/test_modules/$module.ko" "/$module.ko"; do
-		[ ! -e "$file" ] || { insmod "$file" "$@"; return; }
-	done
 	# Not modprobe: the tests expect the defaults, whatever modprobe.d says.
-	insmod "$(modinfo -n "$module")" "$@"
+	insmod "$(module_file "$module")" "$@"
 }
 
 # A built-in rmenu is deselected, which makes it forget, and gets its earlier tunables back.

@@ -21,9 +21,8 @@ play() {
 }
 
 # rk3399 does not poll, so no time-out ends its shallowest state. Of 500 sleeps, 5 take 100 ms.
-is_rescued() {
+is_not_stranded() {
 	use_table rk3399 && play 600 'i % 100 ? 300 : 100000' &&
-		holds "$(entries 0) >= 0.9 * 500" &&
 		holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
 }
 
@@ -36,9 +35,14 @@ neither_polls_nor_sleeps_deeply() {
 prepare testdrv
 needs_rmenuctl
 grep -qsx 1 "$CPU/nohz_full" || skip_all "needs nohz_full=1"
-ktap_set_plan 2
+ktap_set_plan 3
 use_rmenu
-check "short sleeps stay shallow, and a long one among them is rescued" is_rescued
+check "a long sleep among short ones is spent in the deepest state" is_not_stranded
+if has_rescue; then
+	check "the short ones stay shallow all the same" holds "$(entries 0) >= 0.9 * 500"
+else
+	ktap_test_skip "the short ones stay shallow all the same: rmenu is built without the rescue"
+fi
 check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
 	neither_polls_nor_sleeps_deeply
 finish

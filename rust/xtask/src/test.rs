@@ -91,6 +91,8 @@ pub fn run_kernels(arches: &[String]) -> Result<bool> {
         totals.suite(&name, &[&["scripts/selftests/run", arch, "--built-in"]])?;
     }
     if arches.iter().any(|arch| arch == "x86_64") {
+        let script = "RESCUE=0 scripts/selftests/run x86_64";
+        totals.suite("Kselftests without the rescue", &[&["-c", script]])?;
         let oldest = ["x86_64", "--linux=7.2", "--oldest-tools"];
         let name = "Kselftests on Linux 7.2, with GCC and the oldest rustc";
         totals.suite(name, &[&["scripts/selftests/run"], &oldest])?;
