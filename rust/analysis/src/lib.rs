@@ -3,3 +3,8 @@
 //! Comparison, advice and statistics.
 //!
 //! Plain data goes in and comes out. It prints nothing, and reads no sysfs.
+
+pub mod calibration;
+pub mod power;
+pub mod spread;
+pub mod statistics;

@@ -8,16 +8,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use anyhow::{bail, ensure, Context, Result};
-use rmenu_policy::Report;
 use rmenu_trace::number;
 
 use super::presence::Presence;
 use super::{attribute, sysroot};
 
-/// Every file is a tunable but the reports and `reset`.
-fn is_tunable(name: &str) -> bool {
-    name != "reset" && Report::ALL.iter().all(|report| report.name() != name)
-}
+/// Every other file is a tunable.
+const NOT_TUNABLES: [&str; 5] = ["stats", "cpus", "histogram", "predictor", "reset"];
 
 /// rmenu's directory, whether or not it exists.
 pub fn directory() -> PathBuf {
@@ -45,7 +42,7 @@ pub fn tunables() -> Result<Vec<String>> {
     for entry in fs::read_dir(directory())? {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type()?.is_file() && is_tunable(&name) {
+        if entry.file_type()?.is_file() && !NOT_TUNABLES.contains(&name.as_str()) {
             names.push(name);
         }
     }
@@ -81,19 +78,6 @@ pub fn cpu_files(name: &str) -> impl Iterator<Item = PathBuf> + '_ {
 /// Tells one load of the module from the next.
 pub fn incarnation() -> Option<u64> {
     fs::metadata(directory()).ok().map(|about| about.ino())
-}
-
-/// [`rows`], or none if this version of the module lacks one of the columns.
-pub fn newer_rows<const N: usize>(file: &str, columns: [&str; N]) -> Result<Vec<[u64; N]>> {
-    let text = attribute::read(&directory().join(file))?;
-    let header = text.lines().next().unwrap_or("").split_whitespace();
-    match columns
-        .iter()
-        .all(|&column| header.clone().any(|name| name == column))
-    {
-        true => parse(&text, columns),
-        false => Ok(Vec::new()),
-    }
 }
 
 /// The rows of the table in `file`, cut down to `columns`, which are found by name.

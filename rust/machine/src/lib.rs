@@ -5,11 +5,13 @@
 pub mod attribute;
 pub mod changes;
 pub mod debugfs;
+pub mod doctor;
 pub mod interrupt;
 pub mod journal;
 pub mod kernel;
 pub mod measure;
 pub mod presence;
+pub mod progress;
 pub mod qos;
 pub mod recorder;
 pub mod selection;
@@ -18,3 +20,4 @@ pub mod sysfs;
 pub mod sysroot;
 pub mod tenure;
 pub mod tracefs;
+pub mod tunables;

@@ -33,7 +33,10 @@ pub struct Sensor {
 pub fn find() -> Vec<Sensor> {
     let mut sensors = zones();
     for chip in entries(&sysroot::path("/sys/class/hwmon")).into_values() {
-        sensors.extend(channels(&chip));
+        // A driver of the old kind, such as ACPI's power meter on 6.12, has its files in its device.
+        let directories = [chip.clone(), chip.join("device")].into_iter();
+        let mut found = directories.map(|directory| channels(&directory));
+        sensors.extend(found.find(|found| !found.is_empty()).unwrap_or_default());
     }
     let mut seen = BTreeMap::<_, u32>::new();
     for Sensor { domain, .. } in &mut sensors {

@@ -1,13 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The forms that results take. Nothing here knows what was measured.
+//! The forms that results take. There is a file for each format, and one for each result.
 
+pub mod benchmark;
+pub mod calibration;
 pub mod capture;
+mod change;
 pub mod chart;
+mod doctor;
+mod energy;
 pub mod file;
 pub mod output;
 pub mod prometheus;
+pub mod report;
 mod show;
+pub mod stat;
+mod states;
 pub mod table;
+pub mod text;
+mod tunables;
+pub mod wakeup;
 
 pub use show::Show;

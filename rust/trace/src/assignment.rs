@@ -5,7 +5,8 @@
 use std::str::FromStr;
 
 use anyhow::{anyhow, Context, Error, Result};
-use rmenu_policy::{Param, MAX_STATES};
+pub use rmenu_policy::Param;
+use rmenu_policy::MAX_STATES;
 
 use super::number;
 

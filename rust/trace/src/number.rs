@@ -11,8 +11,8 @@ pub fn parse<T: FromStr + PartialOrd>(text: &str, range: impl RangeBounds<T>) ->
     text.trim().parse().ok().filter(|n| range.contains(n))
 }
 
-/// An option's value in seconds.
+/// An option's value in seconds, from a millisecond to a year.
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = parse(text, 0.001..=86_400.0).map(Duration::from_secs_f64);
-    seconds.ok_or("give seconds from 0.001 to 86400")
+    let seconds = parse(text, 0.001..=31_536_000.0).map(Duration::from_secs_f64);
+    seconds.ok_or("give seconds from 0.001 to 31536000, such as 2.5")
 }

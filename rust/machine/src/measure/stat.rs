@@ -2,6 +2,7 @@
 
 //! How the CPUs idled between two snapshots of the kernel's counters.
 
+pub mod intervals;
 pub mod rmenu;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,7 @@ use serde::Serialize;
 
 use super::conditions::{Conditions, Facts};
 use super::energy::{self, Energy};
-use super::statistics::percent;
+use super::percent;
 use crate::kernel;
 use crate::qos::Limits;
 use crate::sysfs::{self, Counters, States};

@@ -7,101 +7,62 @@ mod work;
 
 use std::path::Path;
 
-use anyhow::{ensure, Context, Result};
-use indexmap::IndexMap;
-use indicatif::ProgressBar;
+use anyhow::{ensure, Context, Error, Result};
 use nix::sched::{sched_getaffinity, CpuSet};
 use nix::unistd::Pid;
 use rmenu_trace::setting::Setting;
-use serde::Serialize;
 
 use super::energy::{self, Energy};
 use super::loads::player;
 use super::meter::{self, Metered};
-use super::spread::Spread;
-use super::statistics::percent;
 use super::wakeup::threads::Cpus;
-use crate::sysfs;
+use crate::progress::Progress;
+use crate::{debugfs, sysfs};
 pub use case::Case;
 use work::Disk;
 
 /// Every run has the same random numbers, so that runs differ by the governor and noise alone.
 const SEED: u64 = 1;
 
-#[derive(Serialize)]
-struct Run {
-    #[serde(flatten)]
-    metered: Metered,
+pub struct Run {
+    pub metered: Metered,
     /// Of the whole machine.
-    energy: Vec<Energy>,
+    pub energy: Vec<Energy>,
 }
 
 /// One case's runs under one governor.
-#[derive(Serialize)]
-pub struct Summary {
+pub struct Series {
     pub governor: Setting,
-    /// Those that every run has, under the names of [`Run::figures`].
-    pub figures: IndexMap<String, Spread>,
-    runs: Vec<Run>,
+    pub runs: Vec<Run>,
 }
 
-#[derive(Serialize)]
-pub struct Comparison {
+/// One case's runs under every governor.
+pub struct CaseRuns {
     pub load: Case,
     /// Why it could not run here.
     pub skipped: Option<&'static str>,
-    pub results: Vec<Summary>,
+    pub results: Vec<Series>,
 }
 
-#[derive(Serialize)]
 pub struct Suite {
     pub repeat: u32,
     /// Fewer than `repeat` if it was cut short.
     pub rounds_done: u32,
-    pub loads: Vec<Comparison>,
+    pub loads: Vec<CaseRuns>,
 }
 
-impl Run {
-    fn figures(&self) -> IndexMap<String, f64> {
-        let Metered { total, .. } = self.metered;
-        let misses = total
-            .above
-            .zip(total.below)
-            .map(|(a, b)| percent(a + b, total.usage));
-        let watts =
-            (self.energy.iter()).map(|energy| (format!("{} W", energy.domain), energy.watts));
-        let joules = (self.energy.iter()).map(|e| (format!("{} J", e.domain), e.joules));
-        let others = [
-            ("seconds", Some(self.metered.elapsed_ns as f64 / 1e9)),
-            ("misses_percent", misses),
-            ("model_energy_ms", Some(self.metered.energy_ns / 1e6)),
-            ("busy_ms", Some(self.metered.busy_ns as f64 / 1e6)),
-        ];
-        let others = others
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.into(), value?)));
-        watts.chain(joules).chain(others).collect()
+/// Every governor that the kernel has, and rmenu with the polling bias if it is loaded.
+pub fn all_governors() -> Result<Vec<Setting>> {
+    let mut names = sysfs::available_governors()?;
+    // Changes are against the first.
+    names.sort_by_key(|name| (name != "menu", name != "teo"));
+    if debugfs::tunable_file("polling_bias").is_ok() {
+        names.push("rmenu:polling_bias=1".into());
     }
-}
-
-impl Comparison {
-    fn summarise(&mut self) {
-        for summary in &mut self.results {
-            let runs: Vec<_> = summary.runs.iter().map(Run::figures).collect();
-            for name in runs.iter().take(1).flat_map(IndexMap::keys) {
-                let values = runs.iter().map(|run| run.get(name).copied());
-                let spread = values.collect::<Option<_>>().map(Spread::new);
-                summary
-                    .figures
-                    .extend(spread.map(|spread| (name.clone(), spread)));
-            }
-        }
-        if let [first, others @ ..] = &mut self.results[..] {
-            for (name, spread) in others.iter_mut().flat_map(|other| &mut other.figures) {
-                spread.compare_with(first.figures.get(name));
-            }
-        }
-    }
+    names
+        .iter()
+        .map(|name| name.parse().map_err(Error::msg))
+        .collect()
 }
 
 /// Where the cases run.
@@ -143,30 +104,29 @@ impl Site<'_> {
 
 impl Suite {
     pub fn new(cases: &[Case], governors: &[Setting], repeat: u32) -> Self {
-        let summary = |governor: &Setting| Summary {
+        let series = |governor: &Setting| Series {
             governor: governor.clone(),
-            figures: IndexMap::new(),
             runs: Vec::new(),
         };
-        let comparison = |&load| Comparison {
+        let case_runs = |&load| CaseRuns {
             load,
             skipped: None,
-            results: governors.iter().map(summary).collect(),
+            results: governors.iter().map(series).collect(),
         };
         Self {
             repeat,
             rounds_done: 0,
-            loads: cases.iter().map(comparison).collect(),
+            loads: cases.iter().map(case_runs).collect(),
         }
     }
 
     pub fn has_runs(&self) -> bool {
         let mut results = self.loads.iter().flat_map(|one| &one.results);
-        results.any(|summary| !summary.runs.is_empty())
+        results.any(|series| !series.runs.is_empty())
     }
 
     /// Runs it, with the file of [`Case::Reads`] in `directory`. After an error, it has the runs before.
-    pub fn run(&mut self, cpus: Cpus, directory: &Path, progress: &ProgressBar) -> Result<()> {
+    pub fn run(&mut self, cpus: Cpus, directory: &Path, progress: &dyn Progress) -> Result<()> {
         ensure!(
             cpus.waker != cpus.wakee,
             "the waker and the wakee need a CPU each"
@@ -197,21 +157,19 @@ impl Suite {
             }
         }
         let in_a_round: usize = self.loads.iter().map(|one| one.results.len()).sum();
-        progress.set_length(in_a_round as u64 * u64::from(self.repeat));
-        let finished = (0..self.repeat).try_for_each(|_| self.round(&site, progress));
-        self.loads.iter_mut().for_each(Comparison::summarise);
-        finished
+        progress.expect(in_a_round * self.repeat as usize);
+        (0..self.repeat).try_for_each(|_| self.round(&site, progress))
     }
 
-    fn round(&mut self, site: &Site<'_>, progress: &ProgressBar) -> Result<()> {
-        for Comparison { load, results, .. } in &mut self.loads {
+    fn round(&mut self, site: &Site<'_>, progress: &dyn Progress) -> Result<()> {
+        for CaseRuns { load, results, .. } in &mut self.loads {
             // Each round starts with the next governor, so that none always follows the same load.
             let count = results.len();
             for turn in 0..count {
-                let summary = &mut results[(turn + self.rounds_done as usize) % count];
-                progress.set_message(format!("{load}, {}", summary.governor));
-                summary.runs.push(site.run(*load, &summary.governor)?);
-                progress.inc(1);
+                let series = &mut results[(turn + self.rounds_done as usize) % count];
+                progress.begin(format!("{load}, {}", series.governor));
+                series.runs.push(site.run(*load, &series.governor)?);
+                progress.advance(1);
             }
         }
         self.rounds_done += 1;

@@ -7,15 +7,15 @@ pub mod sibling;
 pub mod threads;
 
 use anyhow::Result;
-use indicatif::ProgressBar;
 use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
 use super::energy::Energy;
-use super::statistics::{percent, Latency, Sample};
+use super::percent;
+use crate::progress::Progress;
 use crate::selection;
 use crate::sysfs::{self, Counters};
-use plan::{Label, Plan};
+use plan::{Distribution, Label, Mode, Pattern, Plan};
 use sibling::Sibling;
 use threads::Cpus;
 
@@ -33,7 +33,9 @@ pub struct Outcome {
     pub total: Counters,
     pub above_percent: Option<f64>,
     pub below_percent: Option<f64>,
-    pub latency: Latency,
+    /// From each write to the pipe, or expiry of the timer, until the wakee ran.
+    #[serde(skip)]
+    pub latencies_ns: Vec<u64>,
     pub states: Vec<StateCounters>,
     /// Of the whole machine.
     pub energy: Vec<Energy>,
@@ -49,10 +51,6 @@ pub struct StateCounters {
 }
 
 impl Outcome {
-    /// The footnote for rows that [`Self::fell_behind`].
-    pub const FELL_BEHIND: &str =
-        "* The CPUs could not keep up: over a tenth of the sleeps were late or missed.";
-
     /// Whether the governor saw another pattern than was asked for: too many wake-ups were late,
     /// or came before the CPU had reached an idle state.
     pub fn fell_behind(&self) -> bool {
@@ -61,59 +59,97 @@ impl Outcome {
     }
 }
 
-/// Plays `plan` under each governor in turn, with a thread at work on the `busy` CPU if there is
-/// one. After an error, `outcomes` has the runs before it.
-pub fn measure_each(
-    plan: &Plan,
-    cpus: Cpus,
-    busy: Option<u32>,
-    governors: &[Setting],
-    progress: &ProgressBar,
-    outcomes: &mut Vec<Outcome>,
-) -> Result<()> {
-    for governor in governors {
-        outcomes.push(measure(plan, cpus, busy, governor, progress)?);
-    }
-    Ok(())
+/// What `report` runs.
+pub fn usual_patterns() -> [(Mode, Pattern); 5] {
+    let random = Pattern {
+        distribution: Distribution::Exponential,
+        ..Pattern::fixed(&[300])
+    };
+    [
+        (Mode::Pipe, Pattern::fixed(&[50])),
+        (Mode::Timer, Pattern::fixed(&[50])),
+        (Mode::Pipe, Pattern::fixed(&[300])),
+        (Mode::Pipe, Pattern::fixed(&[50, 1000])),
+        (Mode::Pipe, random),
+    ]
 }
 
-fn measure(
-    plan: &Plan,
-    cpus: Cpus,
-    busy: Option<u32>,
-    governor: &Setting,
-    progress: &ProgressBar,
-) -> Result<Outcome> {
-    progress.set_message(format!("{}, {governor}", plan.label));
-    let selected = selection::select(governor)?;
-    let states = sysfs::states(cpus.wakee)?;
-    let played = match busy {
-        Some(cpu) => sibling::play_beside(cpu, plan, cpus, progress).map(|(p, s)| (p, Some(s))),
-        None => threads::play(plan, cpus, progress).map(|played| (played, None)),
-    };
-    // A switch may also be why the counters could not be read.
-    selected.check()?;
-    let (played, sibling) = played?;
-    let mut total = Counters::default();
-    played.counters.iter().for_each(|&state| total += state);
-    let states = states
-        .into_iter()
-        .map(|state| state.name)
-        .zip(played.counters);
-    Ok(Outcome {
-        label: plan.label.clone(),
-        governor: governor.clone(),
-        wakeups: played.latencies_ns.len(),
-        late: played.late,
-        elapsed_ns: played.elapsed_ns,
-        total,
-        above_percent: total.above.map(|above| percent(above, total.usage)),
-        below_percent: total.below.map(|below| percent(below, total.usage)),
-        energy: played.energy,
-        sibling,
-        latency: Sample::new(played.latencies_ns).latency(),
-        states: states
-            .map(|(name, counters)| StateCounters { name, counters })
-            .collect(),
-    })
+pub struct Experiment<'a> {
+    pub cpus: Cpus,
+    /// A CPU on which a thread works meanwhile.
+    pub busy: Option<u32>,
+    pub governors: &'a [Setting],
+    pub progress: &'a dyn Progress,
+}
+
+impl Experiment<'_> {
+    /// Plays each of `patterns` under each governor, and hands `each` the outcome of every run.
+    pub fn play_patterns(
+        &self,
+        patterns: &[(Mode, Pattern)],
+        warmup: u32,
+        count: u32,
+        mut each: impl FnMut(Outcome),
+    ) -> Result<()> {
+        let runs = patterns.len() * self.governors.len();
+        self.progress.expect(runs * (warmup + count) as usize);
+        patterns.iter().try_for_each(|(mode, pattern)| {
+            self.take_turns(
+                &Plan::from_pattern(*mode, pattern, warmup, count),
+                &mut each,
+            )
+        })
+    }
+
+    /// The same for one plan.
+    pub fn play(&self, plan: &Plan, each: impl FnMut(Outcome)) -> Result<()> {
+        self.progress
+            .expect(self.governors.len() * plan.steps.len());
+        self.take_turns(plan, each)
+    }
+
+    fn take_turns(&self, plan: &Plan, mut each: impl FnMut(Outcome)) -> Result<()> {
+        (self.governors.iter()).try_for_each(|governor| self.measure(plan, governor).map(&mut each))
+    }
+
+    fn measure(&self, plan: &Plan, governor: &Setting) -> Result<Outcome> {
+        let Self {
+            cpus,
+            busy,
+            progress,
+            ..
+        } = *self;
+        progress.begin(format!("{}, {governor}", plan.label));
+        let selected = selection::select(governor)?;
+        let states = sysfs::states(cpus.wakee)?;
+        let played = match busy {
+            Some(cpu) => sibling::play_beside(cpu, plan, cpus, progress).map(|(p, s)| (p, Some(s))),
+            None => threads::play(plan, cpus, progress).map(|played| (played, None)),
+        };
+        // A switch may also be why the counters could not be read.
+        selected.check()?;
+        let (played, sibling) = played?;
+        let mut total = Counters::default();
+        played.counters.iter().for_each(|&state| total += state);
+        let states = states
+            .into_iter()
+            .map(|state| state.name)
+            .zip(played.counters);
+        Ok(Outcome {
+            label: plan.label.clone(),
+            governor: governor.clone(),
+            wakeups: played.latencies_ns.len(),
+            late: played.late,
+            elapsed_ns: played.elapsed_ns,
+            total,
+            above_percent: total.above.map(|above| percent(above, total.usage)),
+            below_percent: total.below.map(|below| percent(below, total.usage)),
+            energy: played.energy,
+            sibling,
+            latencies_ns: played.latencies_ns,
+            states: states
+                .map(|(name, counters)| StateCounters { name, counters })
+                .collect(),
+        })
+    }
 }

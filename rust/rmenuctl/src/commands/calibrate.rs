@@ -1,38 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! `rmenuctl calibrate`: what each idle state's exit latency really is.
-//!
-//! The wakee is held in one state at a time, by disabling the others. A round times wake-ups from
-//! the reference state, which polls, and then from each other state, and takes the differences
-//! of the medians. So drift cancels within a round, and the rounds show how far to trust it.
+//! `rmenuctl calibrate`: what each idle state's exit latency, or its power, really is.
 
-mod findings;
-mod hold;
-mod power;
-mod verdict;
-
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::value_parser;
-use indicatif::ProgressBar;
-use rmenu_machine::measure::statistics::{percent, Sample};
-use rmenu_machine::measure::wakeup::plan::{Mode, Pattern, Plan, MAX_INTERVAL_US};
-use rmenu_machine::measure::wakeup::threads::{self, CpuArgs, Cpus};
-use rmenu_machine::tenure::Tenure;
-use rmenu_machine::{changes, interrupt, sysfs};
-use rmenu_trace::cpulist::CpuList;
-use rmenu_trace::format::State;
+use rmenu_analysis::calibration::{self, Findings, Reading};
+use rmenu_machine::measure::calibration::{Round, Setup};
+use rmenu_machine::measure::power;
+use rmenu_machine::measure::wakeup::plan::{Mode, MAX_INTERVAL_US};
+use rmenu_machine::measure::wakeup::threads::Cpus;
+use rmenu_machine::{interrupt, sysfs};
+use rmenu_trace::number;
 
+use super::flags::{self, CpuArgs};
 use super::stamp;
-use crate::present::output;
-use findings::{Calibration, Finding};
-use verdict::{judge, Reading, Verdict, ROUNDS};
-
-const WARMUP: u32 = 5;
-
-/// The least share of the entries that must go to the state being measured.
-const MIN_ENTERED_PERCENT: f64 = 90.0;
+use crate::present::calibration::{Calibration, PowerTable};
+use crate::present::file::Output;
+use crate::present::output::{self, Bar};
+use crate::present::Show;
 
 const EXAMPLE: &str = "Example:
   rmenuctl calibrate --wakee 8 | grep ^options > /etc/modprobe.d/rmenu-states.conf
@@ -46,7 +35,7 @@ pub struct Args {
     cpus: CpuArgs,
 
     /// What wakes the CPU. A pipe adds the cost of an IPI; some CPUs wake early for a timer
-    #[arg(long, default_value = "timer")]
+    #[arg(long, default_value = "timer", value_parser = flags::mode())]
     mode: Mode,
 
     /// Microseconds between wake-ups [default: twice the deepest state's residency and latency, at least 1000]
@@ -57,105 +46,54 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 50, value_parser = value_parser!(u32).range(1..=100_000))]
     count: u32,
 
-    #[command(flatten)]
-    power: power::Args,
-}
+    /// Measure each state's power instead, and write a state table for `compare --table`
+    #[arg(long, conflicts_with_all = ["mode", "interval", "count"])]
+    power: bool,
 
-fn read_state(plan: &Plan, cpus: Cpus, state: usize, progress: &ProgressBar) -> Result<Reading> {
-    let held = hold::hold(&CpuList::from_iter([cpus.wakee]), state)?;
-    let played = threads::play(plan, cpus, progress)?;
-    held.check()?;
-    let entries = played.counters.iter().map(|counters| counters.usage).sum();
-    let own_entries = played
-        .counters
-        .get(state)
-        .map_or(0, |counters| counters.usage);
-    // A busy CPU enters no state at all for most wake-ups.
-    let expected = u64::max(entries, played.latencies_ns.len() as u64);
-    Ok(Reading {
-        entered: percent(own_entries, expected) >= MIN_ENTERED_PERCENT,
-        median_ns: Sample::new(played.latencies_ns).percentile(50),
-    })
-}
+    /// Seconds in each state in each of the three rounds
+    #[arg(long, value_name = "S", default_value = "1", value_parser = number::seconds, requires = "power")]
+    duration: Duration,
 
-/// Long enough for the hardware to settle in any of the states.
-fn default_interval_us(states: &[State]) -> u32 {
-    let states = states.iter().filter(|state| !state.is_for_suspend());
-    let settled_us =
-        |state: &State| state.target_residency_ns / 1000 + state.exit_latency_ns / 1000;
-    let longest_us = states.map(settled_us).max().unwrap_or(0);
-    (2 * longest_us).clamp(1000, MAX_INTERVAL_US.into()) as u32
-}
+    /// The sensors to add up, as `stat` names them [default: the packages, or the only sensor]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "power")]
+    domain: Vec<String>,
 
-fn calibrate(args: &Args) -> Result<Calibration> {
-    let (driver, cpus) = (sysfs::driver()?, args.cpus.resolve()?);
-    changes::claim()?;
-    let tenure = Tenure::read()?;
-    let states = sysfs::states(cpus.wakee)?;
-    let usable = hold::usable_states(cpus.wakee, &states)?;
-    let interval_us = args.interval.unwrap_or(default_interval_us(&states));
-    let plan = Plan::from_pattern(
-        args.mode,
-        &Pattern::fixed(&[interval_us]),
-        WARMUP,
-        args.count,
-    );
-
-    let progress = output::progress(
-        "wake-ups",
-        Some((ROUNDS * usable.len() * plan.steps.len()) as u64),
-    );
-    let mut readings = vec![Vec::new(); states.len()];
-    for &index in usable.iter().cycle().take(ROUNDS * usable.len()) {
-        let reading = read_state(&plan, cpus, index, &progress);
-        tenure.check()?;
-        readings[index].push(reading?);
-    }
-
-    let reference = &states[usable[0]];
-    let reference_ns = if reference.polling {
-        0
-    } else {
-        reference.exit_latency_ns
-    };
-    let finding = |(index, state): (usize, &State)| {
-        let rounds = readings[index]
-            .iter()
-            .copied()
-            .zip(readings[usable[0]].iter().copied());
-        let (estimate, verdict) = match rounds.collect::<Vec<_>>() {
-            _ if index == usable[0] => (None, Verdict::Reference),
-            rounds if rounds.is_empty() => (None, Verdict::Disabled),
-            rounds => {
-                let (estimate, verdict) = judge(&rounds, reference_ns, state.exit_latency_ns);
-                (Some(estimate), verdict)
-            }
-        };
-        Finding {
-            state: index,
-            name: state.name.clone(),
-            advertised_ns: state.exit_latency_ns,
-            estimate,
-            verdict,
-        }
-    };
-    let findings: Vec<_> = states.iter().enumerate().map(finding).collect();
-    let corrections: Vec<_> = findings.iter().filter_map(Finding::correction).collect();
-    Ok(Calibration {
-        driver,
-        cpus,
-        mode: args.mode,
-        interval_us,
-        reference_polls: reference.polling,
-        states: findings,
-        options: (!corrections.is_empty())
-            .then(|| format!("options rmenu {}", corrections.join(" "))),
-    })
+    /// Write the table here [default: standard output]
+    #[arg(short, long, value_name = "FILE", requires = "power")]
+    output: Option<PathBuf>,
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    if args.power.power {
-        return interrupt::guarded(|| power::run(&args.power, &args.cpus, json));
+    sysfs::driver()?;
+    let cpus = args.cpus.resolve()?;
+    let calibrate = if args.power { power } else { latency };
+    interrupt::guarded(|| calibrate(&args, cpus, json).map(|()| ExitCode::SUCCESS))
+}
+
+fn latency(args: &Args, cpus: Cpus, json: bool) -> Result<()> {
+    let setup = Setup::new(cpus, args.mode, args.interval)?;
+    let read = |round: Round| Reading::new(round.latencies_ns, round.own_entries, round.entries);
+    let states = setup.measure(calibration::ROUNDS, args.count, &Bar::new("wake-ups"), read)?;
+    let findings = Findings::new(&states).context("no state was measured")?;
+    stamp::report(&Calibration { setup, findings }, json)
+}
+
+fn power(args: &Args, cpus: Cpus, json: bool) -> Result<()> {
+    let destination = Output::open(args.output.as_deref(), None::<PathBuf>)?;
+    let watts = power::measure(
+        cpus.wakee,
+        &args.domain,
+        rmenu_analysis::power::ROUNDS,
+        args.duration,
+        &Bar::new("measurements"),
+    )?;
+    let table = PowerTable::from(watts);
+    if !(json && destination.is_stdout()) {
+        destination.write(|out| write!(out, "{}", table.text()))?;
     }
-    interrupt::guarded(|| stamp::report(&calibrate(&args)?, json).map(|()| ExitCode::SUCCESS))
+    if json {
+        return stamp::report(&table, json);
+    }
+    output::warn(&table);
+    Ok(())
 }

@@ -8,16 +8,17 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 use rmenu_machine::measure::loads::{self, Load, Outcome};
-use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
+use rmenu_machine::measure::wakeup::threads::Cpus;
 use rmenu_machine::selection;
 use rmenu_machine::{interrupt, sysfs};
 use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
-use super::passages::count;
+use super::flags::CpuArgs;
 use super::stamp;
 use crate::present::output;
 use crate::present::table::TextTable;
+use crate::present::text::count;
 use crate::present::Show;
 
 const EXAMPLE: &str =

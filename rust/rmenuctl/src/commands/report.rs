@@ -2,37 +2,27 @@
 
 //! `rmenuctl report`: the wake-up experiment under every governor, written up for a mailing list.
 
-mod platform;
-mod suite;
-
-use std::fmt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use clap::value_parser;
-use rmenu_machine::measure::conditions::{Conditions, SharedState};
+use rmenu_machine::measure::conditions::Conditions;
 use rmenu_machine::measure::energy;
 use rmenu_machine::measure::platform::Platform;
-use rmenu_machine::measure::statistics::Latency;
-use rmenu_machine::measure::suite::{Case, Suite};
-use rmenu_machine::measure::wakeup::plan::{
-    Distribution, Mode, Pattern, Plan, MAX_WAKEUPS, WARMUP,
-};
-use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
-use rmenu_machine::measure::wakeup::{self, Outcome};
+use rmenu_machine::measure::suite::{self, Case, Suite};
+use rmenu_machine::measure::wakeup::plan::{MAX_WAKEUPS, WARMUP};
+use rmenu_machine::measure::wakeup::{self, Experiment};
 use rmenu_machine::qos::Limits;
-use rmenu_machine::selection;
-use rmenu_machine::{debugfs, interrupt, sysfs};
+use rmenu_machine::{interrupt, selection, sysfs};
 use rmenu_trace::cpulist::CpuList;
 use rmenu_trace::setting::Setting;
-use serde::Serialize;
 
-use super::passages::{self, share, WIDTH};
+use super::flags::CpuArgs;
 use super::stamp;
-use crate::present::output;
-use crate::present::table::{row, TextTable};
-use crate::present::Show;
+use crate::present::output::Bar;
+use crate::present::report::Report;
+use crate::present::wakeup::Run;
 
 const REPEAT: u32 = 5;
 
@@ -78,167 +68,51 @@ pub struct Args {
     directory: Option<PathBuf>,
 }
 
-fn experiments() -> [(Mode, Pattern); 5] {
-    let random = Pattern {
-        distribution: Distribution::Exponential,
-        ..Pattern::fixed(&[300])
-    };
-    [
-        (Mode::Pipe, Pattern::fixed(&[50])),
-        (Mode::Timer, Pattern::fixed(&[50])),
-        (Mode::Pipe, Pattern::fixed(&[300])),
-        (Mode::Pipe, Pattern::fixed(&[50, 1000])),
-        (Mode::Pipe, random),
-    ]
-}
-
-fn all_governors() -> Result<Vec<Setting>> {
-    let mut names = sysfs::available_governors()?;
-    // Changes are against the first.
-    names.sort_by_key(|name| (name != "menu", name != "teo"));
-    if debugfs::tunable_file("polling_bias").is_ok() {
-        names.push("rmenu:polling_bias=1".into());
-    }
-    names
-        .iter()
-        .map(|name| name.parse().map_err(Error::msg))
-        .collect()
-}
-
+/// The runs before a failure or a signal are still reported.
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     sysfs::driver()?;
     let governors = match args.governors.is_empty() {
-        true => selection::resolve(&all_governors()?)?,
+        true => selection::resolve(&suite::all_governors()?)?,
         false => selection::resolve(&args.governors)?,
     };
-    let mut report = Report::new(&args.cpus)?;
+    let (platform, cpus) = (Platform::read()?, args.cpus.resolve()?);
+    let mut conditions = Conditions::read(&CpuList::from_iter([cpus.wakee]))?;
+    conditions.limits = Limits::read(&platform.online);
+
+    let is_wanted = |case: &Case| args.loads.is_empty() || args.loads.contains(case);
+    let cases = Vec::from_iter(Case::all().filter(is_wanted));
+    let repeat = args.repeat.unwrap_or(REPEAT);
+    let mut suite = args.suite.then(|| Suite::new(&cases, &governors, repeat));
+    let directory = args.directory.as_deref().unwrap_or("/var/tmp".as_ref());
     interrupt::guarded(|| {
-        // The suite comes first, as the wake-ups leave this thread on the waker's CPU.
-        let measured = (report.run_suite(&args, &governors))
-            .and_then(|()| report.run_wakeups(args.count, &governors));
-        report.energy_note = energy::note();
-        if !report.results.is_empty() || report.suite.as_ref().is_some_and(Suite::has_runs) {
+        let mut results = Vec::new();
+        let mut measure = || {
+            // The suite comes first, as the wake-ups leave this thread on the waker's CPU.
+            if let Some(suite) = &mut suite {
+                suite.run(cpus, directory, &Bar::new("runs"))?;
+            }
+            let experiment = Experiment {
+                cpus,
+                busy: None,
+                governors: &governors,
+                progress: &Bar::new("wake-ups"),
+            };
+            let keep = |outcome| results.push(Run::from(outcome));
+            experiment.play_patterns(&wakeup::usual_patterns(), WARMUP, args.count, keep)
+        };
+        let measured = measure();
+        if !results.is_empty() || suite.as_ref().is_some_and(Suite::has_runs) {
+            let report = Report {
+                platform,
+                cpus,
+                states: conditions.states.clone(),
+                conditions,
+                energy_note: energy::note(),
+                results,
+                suite: suite.map(Into::into),
+            };
             stamp::report(&report, json)?;
         }
         measured.map(|()| ExitCode::SUCCESS)
     })
-}
-
-#[derive(Serialize)]
-struct Report {
-    #[serde(flatten)]
-    platform: Platform,
-    #[serde(flatten)]
-    cpus: Cpus,
-    states: Vec<SharedState>,
-    #[serde(flatten)]
-    conditions: Conditions,
-    energy_note: Option<&'static str>,
-    results: Vec<Outcome>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    suite: Option<Suite>,
-}
-
-impl Report {
-    /// Describes the machine, with no results yet.
-    fn new(cpus: &CpuArgs) -> Result<Self> {
-        let (platform, cpus) = (Platform::read()?, cpus.resolve()?);
-        let mut conditions = Conditions::read(&CpuList::from_iter([cpus.wakee]))?;
-        conditions.limits = Limits::read(&platform.online);
-        Ok(Self {
-            platform,
-            cpus,
-            states: conditions.states.clone(),
-            conditions,
-            energy_note: None,
-            results: Vec::new(),
-            suite: None,
-        })
-    }
-
-    fn run_suite(&mut self, args: &Args, governors: &[Setting]) -> Result<()> {
-        if !args.suite {
-            return Ok(());
-        }
-        let is_wanted = |case: &Case| args.loads.is_empty() || args.loads.contains(case);
-        let cases: Vec<_> = Case::all().filter(is_wanted).collect();
-        let suite = Suite::new(&cases, governors, args.repeat.unwrap_or(REPEAT));
-        let directory = args.directory.as_deref().unwrap_or("/var/tmp".as_ref());
-        let progress = output::progress("runs", Some(0));
-        self.suite
-            .insert(suite)
-            .run(self.cpus, directory, &progress)
-    }
-
-    fn run_wakeups(&mut self, count: u32, governors: &[Setting]) -> Result<()> {
-        let experiments = experiments();
-        let wakeups = experiments.len() * governors.len() * (WARMUP + count) as usize;
-        let progress = output::progress("wake-ups", Some(wakeups as u64));
-        experiments.iter().try_for_each(|(mode, pattern)| {
-            let plan = Plan::from_pattern(*mode, pattern, WARMUP, count);
-            wakeup::measure_each(
-                &plan,
-                self.cpus,
-                None,
-                governors,
-                &progress,
-                &mut self.results,
-            )
-        })
-    }
-
-    fn write_method(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Cpus { waker, wakee } = self.cpus;
-        let Some(count) = self.results.first().map(|outcome| outcome.wakeups) else {
-            return Ok(());
-        };
-        let method = format!(
-            "Method: rmenuctl {} report. A thread on CPU {wakee} sleeps, and is woken {count} times \
-             after {WARMUP} to warm up, through a pipe from CPU {waker} or by its own timer, with a \
-             timer slack of 1 ns. Two intervals take turns every {} wake-ups. Usage, above (too \
-             deep) and below (too shallow) are the rise of CPU {wakee}'s counters in sysfs. \
-             Latency is in us, from the write or the timer's expiry until the thread runs. Each \
-             row is one run.",
-            env!("CARGO_PKG_VERSION"),
-            Pattern::PHASE_LENGTH,
-        );
-        writeln!(f, "{}", textwrap::fill(&method, WIDTH))
-    }
-}
-
-impl Show for Report {
-    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let note = passages::energy_note(self.energy_note);
-        writeln!(
-            f,
-            "{}\n{}{note}",
-            self.platform.text(),
-            self.conditions.text()
-        )?;
-        self.write_method(f)?;
-        for runs in self
-            .results
-            .chunk_by(|a, b| a.label.to_string() == b.label.to_string())
-        {
-            // The maximum is left to the JSON: it is noise, and would not always fit.
-            let header = ["governor", "usage", "above%", "below%"].iter();
-            let mut table = TextTable::new(1, header.chain(&Latency::COLUMNS[..3]));
-            for outcome in runs {
-                let misses = [outcome.above_percent, outcome.below_percent];
-                row!(table, outcome.governor, outcome.total.usage;
-                    misses.map(share);
-                    outcome.latency.cells()[..3].iter(); outcome.fell_behind().then_some("*"));
-            }
-            let label = &runs[0].label;
-            write!(f, "\nBy {}, every {}:\n\n{table}", label.mode, label.source)?;
-            let energy = runs
-                .iter()
-                .map(|run| (vec![run.governor.to_string()], &run.energy[..]));
-            f.write_str(&passages::energy(&["governor"], energy))?;
-        }
-        if self.results.iter().any(Outcome::fell_behind) {
-            writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
-        }
-        self.suite.iter().try_for_each(|suite| suite.write(f))
-    }
 }

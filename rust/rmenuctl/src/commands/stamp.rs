@@ -23,6 +23,10 @@ impl<T: Show> Show for Stamped<'_, T> {
     fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.report.write(f)
     }
+
+    fn warnings(&self) -> &[String] {
+        self.report.warnings()
+    }
 }
 
 impl<'a, T> Stamped<'a, T> {

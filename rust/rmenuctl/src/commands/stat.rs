@@ -2,34 +2,29 @@
 
 //! `rmenuctl stat`: usage, residency and misses of the idle states.
 
-mod comparison;
-mod prometheus;
-mod text;
-mod verdict;
-
 use std::ffi::OsString;
-use std::fmt;
+use std::mem;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{bail, ensure, Result};
+use anyhow::{ensure, Result};
 use clap::{value_parser, ArgGroup};
-use rmenu_machine::interrupt::{self, Child};
-use rmenu_machine::journal::{Entry, Record};
+use rmenu_machine::journal::Record;
 use rmenu_machine::measure::benchmark::Benchmark;
 use rmenu_machine::measure::metric::Metric;
+use rmenu_machine::measure::stat::intervals::Intervals;
 use rmenu_machine::measure::stat::{Report, Snapshot};
-use rmenu_machine::selection;
-use rmenu_machine::sysfs;
+use rmenu_machine::{interrupt, selection, sysfs};
 use rmenu_trace::cpulist::CpuList;
 use rmenu_trace::number;
 use rmenu_trace::setting::Setting;
-use serde::Serialize;
 
 use super::stamp;
+use crate::present::benchmark::Comparison;
 use crate::present::file::Output;
-use crate::present::output;
+use crate::present::output::{self, Bar};
+use crate::present::stat::Stat;
 use crate::present::Show;
 
 const REPEAT: u32 = 3;
@@ -87,36 +82,6 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-/// A report, and what a killed run has left changed.
-#[derive(Serialize)]
-struct Shown<'a> {
-    #[serde(flatten)]
-    report: &'a Report,
-    left_behind: Vec<Entry>,
-}
-
-impl Show for Shown<'_> {
-    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.report.write(f)
-    }
-}
-
-fn show(report: &Report, json: bool) -> Result<()> {
-    let record = Record::abandoned().ok().flatten();
-    let left_behind = record
-        .iter()
-        .flat_map(Record::differences)
-        .cloned()
-        .collect();
-    stamp::report(
-        &Shown {
-            report,
-            left_behind,
-        },
-        json,
-    )
-}
-
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     sysfs::driver()?;
     sysfs::select_cpus(args.cpu.as_ref())?;
@@ -127,62 +92,57 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
             Err(error) => log::warn!("warning: {error:#}"),
         }
     }
-    if args.prometheus {
-        ensure!(!json, "--prometheus cannot be used with --json");
-        let output = Output::open(args.output.as_deref(), None::<PathBuf>)?;
-        let text = prometheus::text(&Snapshot::take(args.cpu.as_ref())?);
-        output
-            .write(|out| out.write_all(text.as_bytes()))
-            .map(|()| ExitCode::SUCCESS)
-    } else if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
+    if !args.governors.is_empty() || args.repeat.is_some() || !args.metric.is_empty() {
         interrupt::guarded(|| compare(&args, json))
     } else if args.interval.is_some() || !args.command.is_empty() {
-        interrupt::guarded(|| watch(&args, json))
+        interrupt::guarded(|| follow(&args, json))
     } else {
-        let report = Snapshot::take(args.cpu.as_ref())?.since(None, args.per_cpu);
-        show(&report, json).map(|()| ExitCode::SUCCESS)
+        since_boot(&args, json).map(|()| ExitCode::SUCCESS)
     }
 }
 
-/// Reports at the end of each interval, and when the command ends or a signal comes.
-fn watch(args: &Args, json: bool) -> Result<ExitCode> {
-    let mut before = Snapshot::take(args.cpu.as_ref())?;
-    let mut due = Instant::now();
-    let mut child = (!args.command.is_empty())
-        .then(|| Child::spawn(&mut interrupt::command(&args.command, json)))
-        .transpose()?;
-    for index in 0..args.count.unwrap_or(u64::MAX) {
-        let timeout = args.interval.map(|interval| {
-            let now = Instant::now();
-            due = now.max(due + interval);
-            due - now
-        });
-        let status = match &mut child {
-            Some(child) => child.wait_for(timeout, &[])?,
-            None => interrupt::sleep(timeout).map(|_| None)?,
-        };
-        let now = Snapshot::take(args.cpu.as_ref())?;
-        if index > 0 && !json {
+fn stat<'a>(totals: &'a Snapshot, report: &'a Report) -> Stat<'a> {
+    let record = Record::abandoned().ok().flatten();
+    let left_behind = record.iter().flat_map(Record::differences);
+    Stat {
+        totals,
+        report,
+        left_behind: left_behind.cloned().collect(),
+    }
+}
+
+fn since_boot(args: &Args, json: bool) -> Result<()> {
+    ensure!(
+        !(args.prometheus && json),
+        "--prometheus cannot be used with --json"
+    );
+    let totals = Snapshot::take(args.cpu.as_ref())?;
+    let report = totals.since(None, args.per_cpu);
+    let stat = stat(&totals, &report);
+    if !args.prometheus {
+        return stamp::report(&stat, json);
+    }
+    Output::open(args.output.as_deref(), None::<PathBuf>)?
+        .write(|out| out.write_all(stat.prometheus().as_bytes()))
+}
+
+/// Reports on each interval, or on the command.
+fn follow(args: &Args, json: bool) -> Result<ExitCode> {
+    let intervals = Intervals {
+        cpus: args.cpu.as_ref(),
+        per_cpu: args.per_cpu,
+        length: args.interval,
+        count: args.count,
+        command: (!args.command.is_empty()).then(|| interrupt::command(&args.command, json)),
+    };
+    let mut is_first = true;
+    let status = intervals.run(|totals, report| {
+        if !mem::take(&mut is_first) && !json {
             output::line("")?;
         }
-        let report = now.since(Some(&before), args.per_cpu);
-        show(&report, json)?;
-        interrupt::check()?;
-        match report.governor_change {
-            // Intervals go on, since the later ones are sound. So does a command that reloads
-            // rmenu, or switches governors and puts them back.
-            Some(change) if args.interval.is_none() && report.earlier_governor.is_some() => {
-                bail!(change)
-            }
-            Some(change) => log::warn!("warning: {change}"),
-            None => {}
-        }
-        if let Some(status) = status {
-            return Ok(interrupt::exit_code(status));
-        }
-        before = now;
-    }
-    Ok(ExitCode::SUCCESS)
+        stamp::report(&stat(totals, report), json)
+    })?;
+    Ok(status.map_or(ExitCode::SUCCESS, interrupt::exit_code))
 }
 
 /// Compares the governors. The runs before a failure or a signal are still reported.
@@ -202,8 +162,8 @@ fn compare(args: &Args, json: bool) -> Result<ExitCode> {
         repeat: args.repeat.unwrap_or(REPEAT),
     };
     let mut runs = Vec::new();
-    let failure = benchmark.run(&mut runs, output::progress("runs", Some(0)));
-    if let Some(comparison) = benchmark.compare(&runs) {
+    let failure = benchmark.run(&mut runs, &Bar::new("runs"));
+    if let Some(comparison) = Comparison::new(&benchmark, &runs) {
         stamp::report(&comparison, json)?;
     }
     Ok(failure?.map_or(ExitCode::SUCCESS, interrupt::exit_code))

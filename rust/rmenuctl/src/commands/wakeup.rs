@@ -2,30 +2,26 @@
 
 //! `rmenuctl wakeup`: the waker and wakee benchmark.
 
+use std::iter;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{fmt, iter};
 
 use anyhow::Result;
+use clap::builder::TypedValueParser;
 use clap::value_parser;
 use rmenu_machine::measure::energy;
-use rmenu_machine::measure::statistics::Latency;
 use rmenu_machine::measure::wakeup::plan::{
     Distribution, Mode, Pattern, Plan, MAX_INTERVAL_US, MAX_WAKEUPS, WARMUP,
 };
-use rmenu_machine::measure::wakeup::threads::{CpuArgs, Cpus};
-use rmenu_machine::measure::wakeup::{self, sibling, Outcome};
-use rmenu_machine::selection;
-use rmenu_machine::{interrupt, sysfs};
+use rmenu_machine::measure::wakeup::{sibling, Experiment};
+use rmenu_machine::{interrupt, selection, sysfs};
 use rmenu_trace::number;
 use rmenu_trace::setting::Setting;
-use serde::Serialize;
 
-use super::passages::{self, count, share};
+use super::flags::{self, CpuArgs};
 use super::stamp;
-use crate::present::output;
-use crate::present::table::TextTable;
-use crate::present::Show;
+use crate::present::output::Bar;
+use crate::present::wakeup::{Run, Wakeups};
 
 const COUNT: u32 = 10_000;
 const MAX_SWEEP: usize = 1000;
@@ -41,12 +37,7 @@ const EXAMPLE: &str = "Example:
 #[command(after_help = EXAMPLE)]
 pub struct Args {
     /// What wakes the thread; a list runs each in turn
-    #[arg(
-        long,
-        value_name = "LIST",
-        value_delimiter = ',',
-        default_value = "pipe"
-    )]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "pipe", value_parser = flags::mode())]
     mode: Vec<Mode>,
 
     #[command(flatten)]
@@ -65,7 +56,7 @@ pub struct Args {
     phase_length: u32,
 
     /// How the times between wake-ups vary around the interval
-    #[arg(long, value_name = "NAME", default_value = "fixed")]
+    #[arg(long, value_name = "NAME", default_value = "fixed", value_parser = distribution())]
     distribution: Distribution,
 
     /// The seed of the distribution. Every governor gets the same times
@@ -95,6 +86,18 @@ pub struct Args {
     /// Governors to run under; each may carry knobs, as in teo:latency_limit=20:disable=C6 or rmenu:io_boost=1 [default: the one in use]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     governors: Vec<Setting>,
+}
+
+fn distribution() -> impl TypedValueParser<Value = Distribution> {
+    use Distribution::{Exponential, Fixed, LogUniform, Uniform};
+    let exponential = "With the interval as its mean, as between independent requests";
+    let log_uniform = "From a tenth of the interval to ten times it, evenly on a log scale";
+    flags::one_of([
+        ("fixed", "Exactly the interval", Fixed),
+        ("uniform", "From nothing to twice the interval", Uniform),
+        ("exponential", exponential, Exponential),
+        ("log-uniform", log_uniform, LogUniform),
+    ])
 }
 
 /// The intervals that one entry of `--interval` stands for.
@@ -128,166 +131,59 @@ fn sweep(text: &str) -> Result<Sweep, String> {
 }
 
 impl Args {
-    fn patterns(&self) -> Vec<Pattern> {
-        let pattern = |intervals_us| Pattern {
-            intervals_us,
+    /// Each mode with each interval, or with the phases.
+    fn patterns(&self) -> Vec<(Mode, Pattern)> {
+        let intervals = match self.phases.is_empty() {
+            true => self.interval.iter().flatten().map(|&us| vec![us]).collect(),
+            false => vec![self.phases.clone()],
+        };
+        let pattern = |intervals_us: &Vec<u32>| Pattern {
+            intervals_us: intervals_us.clone(),
             phase_length: self.phase_length,
             distribution: self.distribution,
             seed: self.seed,
         };
-        if self.phases.is_empty() {
-            (self.interval.iter().flatten().map(|&us| pattern(vec![us]))).collect()
-        } else {
-            vec![pattern(self.phases.clone())]
-        }
-    }
-
-    /// Runs everything, and keeps in `report` what was done before an error.
-    fn measure(
-        &self,
-        trace: Option<Plan>,
-        governors: &[Setting],
-        report: &mut Report,
-    ) -> Result<()> {
-        let (warmup, count) = (self.warmup.unwrap_or(WARMUP), self.count.unwrap_or(COUNT));
-        let patterns = self.patterns();
-        let busy = self
-            .sibling_load
-            .map(|cpu| sibling::place(cpu, report.cpus));
-        let busy = busy.transpose()?;
-        let wakeups = match &trace {
-            Some(plan) => plan.steps.len(),
-            None => self.mode.len() * patterns.len() * (warmup + count) as usize,
-        };
-        let progress = output::progress("wake-ups", Some((wakeups * governors.len()) as u64));
-        let mut run = |plan| {
-            wakeup::measure_each(
-                &plan,
-                report.cpus,
-                busy,
-                governors,
-                &progress,
-                &mut report.results,
-            )
-        };
-        if let Some(plan) = trace {
-            return run(plan);
-        }
         (self.mode.iter())
-            .flat_map(|&mode| patterns.iter().map(move |pattern| (mode, pattern)))
-            .try_for_each(|(mode, pattern)| run(Plan::from_pattern(mode, pattern, warmup, count)))
+            .flat_map(|&mode| intervals.iter().map(move |us| (mode, pattern(us))))
+            .collect()
     }
 }
 
+/// The runs before a failure or a signal are still reported.
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    let mut report = Report {
-        driver: sysfs::driver()?,
-        cpus: args.cpus.resolve()?,
-        results: Vec::new(),
-        missing: Vec::new(),
-        energy_note: None,
-    };
+    let (driver, cpus) = (sysfs::driver()?, args.cpus.resolve()?);
     let governors = selection::resolve(&args.governors)?;
     let trace = (args.trace.as_deref())
         .map(|path| Plan::from_trace(path, args.trace_cpu, args.warmup.unwrap_or(0), args.count))
         .transpose()?;
+    let busy = args.sibling_load.map(|cpu| sibling::place(cpu, cpus));
     interrupt::guarded(|| {
-        let measured = args.measure(trace, &governors, &mut report);
-        if let Some(first) = report.results.first() {
-            (report.missing, report.energy_note) = (first.total.missing(), energy::note());
+        let (bar, mut results) = (Bar::new("wake-ups"), Vec::new());
+        let experiment = Experiment {
+            cpus,
+            busy: busy.transpose()?,
+            governors: &governors,
+            progress: &bar,
+        };
+        let keep = |outcome| results.push(Run::from(outcome));
+        let (warmup, count) = (args.warmup.unwrap_or(WARMUP), args.count.unwrap_or(COUNT));
+        let measured = match &trace {
+            Some(plan) => experiment.play(plan, keep),
+            None => experiment.play_patterns(&args.patterns(), warmup, count, keep),
+        };
+        drop(bar);
+        if let Some(first) = results.first() {
+            let report = Wakeups {
+                driver,
+                cpus,
+                missing: first.outcome.total.missing(),
+                energy_note: energy::note(),
+                results,
+            };
             stamp::report(&report, json)?;
         }
         measured.map(|()| ExitCode::SUCCESS)
     })
-}
-
-#[derive(Serialize)]
-struct Report {
-    driver: String,
-    #[serde(flatten)]
-    cpus: Cpus,
-    results: Vec<Outcome>,
-    missing: Vec<&'static str>,
-    energy_note: Option<&'static str>,
-}
-
-impl Show for Report {
-    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(first) = self.results.first() else {
-            return Ok(());
-        };
-        let source = |outcome: &Outcome| outcome.label.source.to_string();
-        let is_sweep = self
-            .results
-            .iter()
-            .any(|outcome| source(outcome) != source(first));
-        write!(
-            f,
-            "{} wake-ups of CPU {} ({})",
-            first.wakeups, self.cpus.wakee, self.driver
-        )?;
-        match first.label.mode {
-            Mode::Trace => write!(f, ", playing {}", source(first))?,
-            _ if is_sweep => {}
-            _ => write!(f, ", every {}", source(first))?,
-        }
-        writeln!(f, ". Latency is in us.\n")?;
-
-        let labels = ["mode", "interval", "governor"].into_iter();
-        let labels: Vec<_> = labels
-            .filter(|&name| is_sweep || name != "interval")
-            .collect();
-        let misses = ["usage", "above", "%", "below", "%"];
-        let header = labels.iter().chain(&misses).chain(&Latency::COLUMNS);
-        let mut table = TextTable::new(labels.len(), header);
-        let label = |outcome: &Outcome| {
-            let mut cells = vec![outcome.label.mode.to_string()];
-            cells.extend(is_sweep.then(|| source(outcome)));
-            cells.push(outcome.governor.to_string());
-            cells
-        };
-        for outcome in &self.results {
-            let mut row = label(outcome);
-            row.extend([
-                outcome.total.usage.to_string(),
-                count(outcome.total.above),
-                share(outcome.above_percent),
-                count(outcome.total.below),
-                share(outcome.below_percent),
-            ]);
-            row.extend(outcome.latency.cells());
-            row.extend(outcome.fell_behind().then(|| "*".into()));
-            table.row(row);
-        }
-        write!(f, "{table}")?;
-        if self.results.iter().any(Outcome::fell_behind) {
-            writeln!(f, "\n{}", Outcome::FELL_BEHIND)?;
-        }
-        if let Some(sibling) = &first.sibling {
-            let figures = ["polling %", "work/s", "alone", "loss %"];
-            let mut table = TextTable::new(labels.len(), labels.iter().chain(&figures));
-            for (outcome, one) in self
-                .results
-                .iter()
-                .filter_map(|o| Some((o, o.sibling.as_ref()?)))
-            {
-                table.row(label(outcome).into_iter().chain([
-                    format!("{:.1}", one.polling_percent),
-                    format!("{:.0}", one.work_per_second),
-                    format!("{:.0}", one.alone_per_second),
-                    format!("{:.1}", one.loss_percent),
-                ]));
-            }
-            let (wakee, cpu) = (self.cpus.wakee, sibling.cpu);
-            write!(
-                f,
-                "\nCPU {wakee}'s polling, and the work of a busy thread on CPU {cpu}:\n\n{table}"
-            )?;
-        }
-        let energy = (self.results.iter()).map(|outcome| (label(outcome), &outcome.energy[..]));
-        let notes = passages::missing(&self.missing) + &passages::energy_note(self.energy_note);
-        write!(f, "{}\n{notes}", passages::energy(&labels, energy))
-    }
 }
 
 #[cfg(test)]

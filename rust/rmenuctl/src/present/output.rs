@@ -5,11 +5,12 @@
 //! `println!` panics on a closed pipe, so commands print through here.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rmenu_machine::progress::Progress;
 use serde::Serialize;
 
 use super::Show;
@@ -102,6 +103,34 @@ pub fn progress(what: impl Display, steps: Option<u64>) -> ProgressBar {
         .with_style(style.progress_chars("=> "))
         .with_prefix(printable(&what.to_string()))
         .with_finish(ProgressFinish::AndClear)
+}
+
+/// A [`progress`] line that a measurement of the machine drives.
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    pub fn new(steps: &str) -> Self {
+        Self(progress(steps, Some(0)))
+    }
+}
+
+impl Progress for Bar {
+    fn expect(&self, steps: usize) {
+        self.0.set_length(steps as u64);
+    }
+
+    fn begin(&self, what: String) {
+        self.0.set_message(printable(&what));
+    }
+
+    fn advance(&self, steps: usize) {
+        self.0.inc(steps as u64);
+    }
+
+    fn relay(&self, output: &mut dyn Read) {
+        // The result is still worth having if nobody reads this.
+        let _ = self.0.suspend(|| io::copy(output, &mut io::stderr()));
+    }
 }
 
 /// A time in the unit that suits it, such as `120 us`.

@@ -65,17 +65,21 @@ impl Machine {
             "menu teo rmenu ",
         );
         self.write("sys/module/rmenu/refcnt", 0);
+        for tunable in rmenu_policy::Param::all() {
+            self.write(format!("{RMENU}/{tunable}"), tunable.initial());
+        }
         for (name, text) in [
             (
                 "stats",
                 "cpu state usage above below latency_limited poll_timeout tick bias_fixed",
             ),
-            ("cpus", "cpu periods timer_queries tick_stops boosts"),
+            (
+                "cpus",
+                "cpu periods timer_queries tick_stops boosts resets latency_ns latency_ppm",
+            ),
             ("histogram", "cpu predicted_ns observed_ns count"),
             ("predictor", "cpu from_ns permille"),
             ("reset", ""),
-            ("polling_bias", "0"),
-            ("io_boost", "0"),
             ("latency_weight", "3"),
             ("cpu0/latency_weight", "3"),
         ] {

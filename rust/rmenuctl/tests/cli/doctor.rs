@@ -45,7 +45,7 @@ fn each_fault_is_found_by_its_own_check() {
         (
             ("proc/kallsyms", "0 T cpuidle_unregister_governor\n0 T _RNv"),
             0,
-            "warn patches",
+            "",
         ),
         (
             (

@@ -149,6 +149,25 @@ fn every_measuring_command_gives_watts_or_says_that_there_is_no_sensor() {
     }
 }
 
+#[test]
+fn the_acpi_power_meter_is_found_in_its_device_as_on_linux_6_12() {
+    let machine = Machine::new(1);
+    let device = "sys/devices/LNXSYSTM:00/LNXSYBUS:00/ACPI000D:00";
+    for (name, value) in [
+        ("name", "power_meter"),
+        ("power1_average", "312000000"),
+        ("power1_average_interval", "1000"),
+    ] {
+        machine.write(format!("{device}/{name}"), value);
+    }
+    machine.write(format!("{CHIP}/uevent"), "");
+    symlink(machine.path(device), machine.path(format!("{CHIP}/device"))).unwrap();
+    let energy = machine.json("stat -- true")["energy"].take();
+    assert_eq!(energy.as_array().unwrap().len(), 1);
+    assert_eq!(energy[0]["domain"], "power_meter/power1");
+    assert_near(&energy[0]["watts"], 312.0);
+}
+
 /// Makes a sensor that reads 10 W, and 20 W more for each of `cpus` that may only poll.
 fn add_live_sensor(machine: &Machine, cpus: &[u32]) {
     add_chip(machine, &[]);

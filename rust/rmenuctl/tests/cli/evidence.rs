@@ -179,7 +179,7 @@ fn prometheus_gets_each_cpus_counters() {
     fs::remove_file(machine.path(state_file(0, 1, "above"))).unwrap();
     machine.load_rmenu();
     for (name, rows) in [
-        ("cpus", "2 40 12 11 3\n1 9 9 9 9"),
+        ("cpus", "2 40 12 11 3 0 500000000 0\n1 9 9 9 9 0 0 0"),
         ("stats", "2 1 0 0 0 2 3 4 5"),
     ] {
         let file = format!("{RMENU}/{name}");
@@ -196,6 +196,7 @@ fn prometheus_gets_each_cpus_counters() {
         &format!("cpuidle_disabled{labels} 1"),
         &format!("rmenu_tick_total{labels} 4"),
         r#"rmenu_tick_stops_total{cpu="2"} 11"#,
+        r#"rmenu_latency_seconds_total{cpu="2"} 0.5"#,
     ] {
         assert!(
             metrics.lines().any(|found| found == line),

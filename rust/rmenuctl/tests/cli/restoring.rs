@@ -115,7 +115,11 @@ fn a_wrong_name_is_refused_before_anything_runs() {
     machine.load_rmenu();
     for name in ["speed", "reset", "../rmenu/io_boost", "cpu9/latency_weight"] {
         let message = machine.error(&format!("stat --governors teo,rmenu:{name}=1 -- touch ran"));
-        assert_has(&message, "it has io_boost, latency_weight, polling_bias");
+        assert_has(&message, "it has io_boost, ");
+        assert_has(
+            &message,
+            "polling_bias, stateN_latency_us, stateN_residency_us",
+        );
     }
     assert!(!machine.path("ran").exists());
 }

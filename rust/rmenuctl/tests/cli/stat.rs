@@ -44,7 +44,7 @@ fn two_thousand_cpus_need_few_descriptors() {
     }
     machine.load_rmenu();
     let rows = |row: fn(u32) -> String| (0..2048).map(row).collect::<String>();
-    let counts = rows(|cpu| format!("\n{cpu} 2 0 0 0"));
+    let counts = rows(|cpu| format!("\n{cpu} 2 0 0 0 0 0 0"));
     let beliefs = rows(|cpu| format!("\n{cpu} {} 1000", cpu % 2 * 5000));
     machine.write(
         format!("{RMENU}/cpus"),
@@ -121,7 +121,11 @@ fn rmenu_adds_causes_a_histogram_and_its_prediction() {
             "0 1 9 9 9 1 1 1 1",
             "0 1 9 9 9 2 3 4 5\n1 1 9 9 9 70 70 70 70",
         ),
-        ("cpus", "0 10 10 10 10", "0 40 12 11 3\n1 70 70 70 70"),
+        (
+            "cpus",
+            "0 10 10 10 10 0 0 0",
+            "0 40 12 11 3 0 0 0\n1 70 70 70 70 0 0 0",
+        ),
         (
             "histogram",
             "0 0 0 5",

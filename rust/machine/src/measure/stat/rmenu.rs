@@ -28,8 +28,6 @@ pub const STATS: [&str; 6] = [
 const CPUS: [&str; 5] = ["cpu", "periods", "timer_queries", "tick_stops", "boosts"];
 const HISTOGRAM: [&str; 4] = ["cpu", "predicted_ns", "observed_ns", "count"];
 const PREDICTOR: [&str; 3] = ["cpu", "from_ns", "permille"];
-
-/// Columns of `cpus` that older modules lack.
 const RESETS: [&str; 2] = ["cpu", "resets"];
 const LATENCY: [&str; 3] = ["cpu", "latency_ns", "latency_ppm"];
 
@@ -62,13 +60,13 @@ impl Snapshot {
             }
             return Ok(None);
         }
-        let era = || anyhow::Ok((debugfs::incarnation(), debugfs::newer_rows("cpus", RESETS)?));
+        let era = || anyhow::Ok((debugfs::incarnation(), debugfs::rows("cpus", RESETS)?));
         let (incarnation, resets) = era()?;
         let snapshot = Self {
             taken: Some(Instant::now()),
             incarnation,
             resets: resets.clone(),
-            latency: debugfs::newer_rows("cpus", LATENCY)?,
+            latency: debugfs::rows("cpus", LATENCY)?,
             stats: debugfs::rows("stats", STATS)?,
             cpus: debugfs::rows("cpus", CPUS)?,
             histogram: debugfs::rows("histogram", HISTOGRAM)?,
@@ -82,11 +80,7 @@ impl Snapshot {
     /// well have passed their old values again.
     fn has_restarted(&self, earlier: &Self) -> bool {
         let resets = |snapshot: &Self| snapshot.resets.iter().map(|row| row[1]).max();
-        let periods: HashMap<_, _> = self.cpus.iter().map(|row| (row[0], row[1])).collect();
-        self.incarnation != earlier.incarnation
-            || resets(earlier).is_some_and(|before| resets(self) != Some(before))
-            || (earlier.cpus.iter())
-                .any(|row| periods.get(&row[0]).is_some_and(|&now| now < row[1]))
+        self.incarnation != earlier.incarnation || resets(self) != resets(earlier)
     }
 
     /// The exit latency paid since `earlier`, or else since the counts started.

@@ -7,7 +7,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{ensure, Result};
-use clap::ValueEnum;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rmenu_trace::format::{Period, Reader};
@@ -23,14 +22,13 @@ pub const WARMUP: u32 = 200;
 pub const MAX_INTERVAL_US: u32 = 10_000_000;
 
 /// What ends the sleeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// The waker writes to a pipe, which no governor can see coming
+    /// The waker writes to a pipe.
     Pipe,
-    /// The wakee's own timer
     Timer,
-    #[value(skip)]
+    /// Either, as the trace has it.
     Trace,
 }
 
@@ -40,16 +38,12 @@ impl fmt::Display for Mode {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Distribution {
-    /// Exactly the interval
     Fixed,
-    /// From nothing to twice the interval
     Uniform,
-    /// With the interval as its mean, as between independent requests
     Exponential,
-    /// From a tenth of the interval to ten times it, evenly on a log scale
     LogUniform,
 }
 
@@ -102,12 +96,12 @@ impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let intervals: Vec<_> = self.intervals_us.iter().map(u32::to_string).collect();
         write!(f, "{} us", intervals.join("/"))?;
-        match self.distribution.to_possible_value() {
-            Some(name) if self.distribution != Distribution::Fixed => {
-                write!(f, " {}", name.get_name())
-            }
-            _ => Ok(()),
-        }
+        f.write_str(match self.distribution {
+            Distribution::Fixed => "",
+            Distribution::Uniform => " uniform",
+            Distribution::Exponential => " exponential",
+            Distribution::LogUniform => " log-uniform",
+        })
     }
 }
 

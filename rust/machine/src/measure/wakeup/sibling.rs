@@ -9,12 +9,12 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{ensure, Context, Result};
-use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::plan::Plan;
 use super::threads::{self, settle_on, Cpus, Played};
-use crate::measure::statistics::percent;
+use crate::measure::percent;
+use crate::progress::Progress;
 use crate::{interrupt, sysfs};
 
 /// How long the thread is timed with the wakee's CPU left alone, before a run and again after it.
@@ -76,7 +76,7 @@ pub fn play_beside(
     cpu: u32,
     plan: &Plan,
     cpus: Cpus,
-    progress: &ProgressBar,
+    progress: &dyn Progress,
 ) -> Result<(Played, Sibling)> {
     struct StopOnDrop<'a>(&'a AtomicBool);
     impl Drop for StopOnDrop<'_> {

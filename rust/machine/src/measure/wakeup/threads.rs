@@ -6,6 +6,7 @@
 //! falls behind shifts the rest of the timetable, and wake-ups never pile up in the pipe.
 //! The waker sleeps rather than spins: under emulation a spinning CPU starves the other.
 
+use std::cell::Cell;
 use std::hint::spin_loop;
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -15,7 +16,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{anyhow, ensure, Context, Result};
-use indicatif::ProgressBar;
 use nix::errno::Errno;
 use nix::poll::{ppoll, PollFd, PollFlags};
 use nix::sched::{sched_setaffinity, CpuSet};
@@ -29,6 +29,7 @@ use serde::Serialize;
 use super::plan::{Plan, Step};
 use crate::interrupt;
 use crate::measure::energy::{self, Energy};
+use crate::progress::Progress;
 use crate::sysfs::{self, Counters};
 
 /// How often progress is drawn during a run. Drawing disturbs the CPUs, so it is rare.
@@ -40,42 +41,35 @@ const RETRY_NS: u64 = 10_000;
 /// A wake-up is late if its delay would take more than one part in this many off the next interval.
 const LATE_DIVISOR: u64 = 5;
 
-/// The flags that place the threads.
-#[derive(clap::Args)]
-pub struct CpuArgs {
-    /// The CPU that sends the wake-ups [default: the first that is online]
-    #[arg(long, value_name = "CPU")]
-    waker: Option<u32>,
-
-    /// The CPU that sleeps, and is measured [default: the first on another core]
-    #[arg(long, value_name = "CPU")]
-    wakee: Option<u32>,
-}
-
 #[derive(Clone, Copy, Serialize)]
 pub struct Cpus {
     pub waker: u32,
     pub wakee: u32,
 }
 
-impl CpuArgs {
+impl Cpus {
     /// The defaults are on different cores if there are two: a thread that runs keeps its whole
     /// core awake.
-    fn choose(&self, online: &CpuList, siblings: impl Fn(u32) -> CpuList) -> Cpus {
+    fn choose(
+        waker: Option<u32>,
+        wakee: Option<u32>,
+        online: &CpuList,
+        siblings: impl Fn(u32) -> CpuList,
+    ) -> Self {
         let apart_from = |taken: Option<u32>| {
             let core = taken.map(&siblings).unwrap_or_default();
             let nearness = |&cpu: &u32| (Some(cpu) == taken, core.contains(cpu));
             online.iter().min_by_key(nearness).unwrap_or(0)
         };
-        let waker = self.waker.unwrap_or_else(|| apart_from(self.wakee));
-        let wakee = self.wakee.unwrap_or_else(|| apart_from(Some(waker)));
-        Cpus { waker, wakee }
+        let waker = waker.unwrap_or_else(|| apart_from(wakee));
+        let wakee = wakee.unwrap_or_else(|| apart_from(Some(waker)));
+        Self { waker, wakee }
     }
 
     /// Fills in the defaults, and checks the result.
-    pub fn resolve(&self) -> Result<Cpus> {
+    pub fn resolve(waker: Option<u32>, wakee: Option<u32>) -> Result<Self> {
         let online = sysfs::online_cpus()?;
-        let Cpus { waker, wakee } = self.choose(&online, sysfs::siblings);
+        let Self { waker, wakee } = Self::choose(waker, wakee, &online, sysfs::siblings);
         for cpu in [waker, wakee] {
             ensure!(
                 online.contains(cpu),
@@ -91,7 +85,7 @@ impl CpuArgs {
                 "warning: CPUs {waker} and {wakee} share a core, which the waker keeps awake"
             );
         }
-        Ok(Cpus { waker, wakee })
+        Ok(Self { waker, wakee })
     }
 }
 
@@ -117,7 +111,7 @@ struct Timetable {
 }
 
 /// Plays `plan` once. After an error or a signal the wakee is left to end with the process.
-pub fn play(plan: &Plan, cpus: Cpus, progress: &ProgressBar) -> Result<Played> {
+pub fn play(plan: &Plan, cpus: Cpus, progress: &dyn Progress) -> Result<Played> {
     ensure!(
         cpus.waker != cpus.wakee || !plan.steps.iter().any(Step::needs_waker),
         "the waker and the wakee need a CPU each, but both are on CPU {}",
@@ -140,8 +134,11 @@ pub fn play(plan: &Plan, cpus: Cpus, progress: &ProgressBar) -> Result<Played> {
         wakee.run(&steps, warmup)
     })?;
 
-    let first = progress.position();
-    let show = || progress.set_position(first + timetable.begun.load(Ordering::Relaxed) as u64);
+    let shown = Cell::new(0);
+    let show = || {
+        let begun = timetable.begun.load(Ordering::Relaxed);
+        progress.advance(begun - shown.replace(begun));
+    };
     wake(
         &plan.steps,
         &timetable,
@@ -327,7 +324,7 @@ mod tests {
     fn the_default_cpus_are_on_different_cores() {
         let choose = |online: &str, waker, wakee| {
             let smt8 = |cpu: u32| (cpu / 8 * 8..cpu / 8 * 8 + 8).collect();
-            let cpus = CpuArgs { waker, wakee }.choose(&online.parse().unwrap(), smt8);
+            let cpus = Cpus::choose(waker, wakee, &online.parse().unwrap(), smt8);
             (cpus.waker, cpus.wakee)
         };
         assert_eq!(choose("0-15", None, None), (0, 8));

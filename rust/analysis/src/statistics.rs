@@ -4,14 +4,6 @@
 
 use serde::Serialize;
 
-/// `part` as a percentage of `whole`, and 0 of nothing.
-pub fn percent(part: u64, whole: u64) -> f64 {
-    match whole {
-        0 => 0.0,
-        _ => 100.0 * part as f64 / whole as f64,
-    }
-}
-
 /// Times in rising order. Every figure of an empty sample is 0.
 pub struct Sample(Vec<u64>);
 
@@ -48,16 +40,6 @@ pub struct Latency {
     pub p50_ns: u64,
     pub p99_ns: u64,
     pub max_ns: u64,
-}
-
-impl Latency {
-    pub const COLUMNS: [&str; 4] = ["mean", "p50", "p99", "max"];
-
-    /// The figures of [`Self::COLUMNS`], in microseconds.
-    pub fn cells(&self) -> [String; 4] {
-        [self.mean_ns, self.p50_ns, self.p99_ns, self.max_ns]
-            .map(|ns| format!("{:.1}", ns as f64 / 1000.0))
-    }
 }
 
 #[cfg(test)]

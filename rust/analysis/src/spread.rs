@@ -2,13 +2,16 @@
 
 //! One figure over several runs, and whether two such differ by more than their noise.
 
+use std::hash::Hash;
+
 use distrs::StudentsT;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 pub const CONFIDENCE_PERCENT: f64 = 95.0;
 
 /// One figure over several runs.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Spread {
     pub mean: f64,
     /// The sample's standard deviation, which one run does not have.
@@ -36,10 +39,42 @@ impl Spread {
         }
     }
 
-    /// Notes its change from the same figure under the first governor, if that has one.
-    pub fn compare_with(&mut self, base: Option<&Self>) {
-        self.change = base.map(|base| Change::between(base, self));
+    /// The middle value, or the upper of the two in the middle.
+    pub fn median(&self) -> Option<f64> {
+        let mut sorted = self.values.clone();
+        sorted.sort_by(f64::total_cmp);
+        sorted.get(sorted.len() / 2).copied()
     }
+}
+
+/// Takes each governor's runs, and each run's figures by name. Gives, for each governor, the
+/// figures that all of its runs have, with their changes from the first governor.
+pub fn compare<Name: Clone + Eq + Hash>(
+    governors: impl IntoIterator<Item = Vec<IndexMap<Name, f64>>>,
+) -> Vec<IndexMap<Name, Spread>> {
+    let spreads = |runs: Vec<IndexMap<Name, f64>>| {
+        let spread = |name: &Name| {
+            let values = runs.iter().map(|run| run.get(name).copied());
+            Some((name.clone(), Spread::new(values.collect::<Option<_>>()?)))
+        };
+        let names = runs.iter().take(1).flat_map(IndexMap::keys);
+        names.filter_map(spread).collect()
+    };
+    let mut all: Vec<IndexMap<_, _>> = governors.into_iter().map(spreads).collect();
+    if let [first, others @ ..] = &mut all[..] {
+        for (name, spread) in others.iter_mut().flatten() {
+            spread.change = first.get(name).map(|base| Change::between(base, spread));
+        }
+    }
+    all
+}
+
+/// What a change comes to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Noise,
+    More,
+    Less,
 }
 
 /// The difference of two means, in the figure's own unit.
@@ -54,9 +89,18 @@ pub struct Change {
 }
 
 impl Change {
+    /// `None` if there were too few runs to tell.
+    pub fn verdict(&self) -> Option<Verdict> {
+        Some(match self.noise? {
+            true => Verdict::Noise,
+            false if self.difference > 0.0 => Verdict::More,
+            false => Verdict::Less,
+        })
+    }
+
     /// The runs are not paired by round: with the governors in a fixed order, a steady drift
     /// would then pass for a certain difference.
-    fn between(base: &Spread, other: &Spread) -> Self {
+    pub fn between(base: &Spread, other: &Spread) -> Self {
         let (difference, margin) = (other.mean - base.mean, margin(base, other));
         Self {
             difference,
@@ -115,6 +159,16 @@ mod tests {
         assert_eq!(change(&[0.1; 3], &[0.1; 2]).noise, Some(true));
         assert_eq!(change(&[5.0; 3], &[6.0; 3]).noise, Some(false));
         assert_eq!(change(&[5.0, 5.1], &[60.0]).noise, None);
+    }
+
+    #[test]
+    fn a_figure_counts_only_if_every_run_has_it() {
+        let base = vec![[("a", 5.0), ("b", 1.0)].into(), [("a", 5.0)].into()];
+        let other = vec![[("a", 3.0), ("b", 1.0)].into(); 2];
+        let all = compare([base, other]);
+        assert_eq!(Vec::from_iter(all[0].keys()), [&"a"]);
+        assert!(all[0]["a"].change.is_none() && all[1]["b"].change.is_none());
+        assert_eq!(all[1]["a"].change.unwrap().verdict(), Some(Verdict::Less));
     }
 
     #[test]

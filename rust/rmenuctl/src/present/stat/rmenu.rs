@@ -1,69 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A report of `stat` as text.
+//! What a loaded rmenu adds to `stat`, as text.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fmt, iter};
 
-use rmenu_machine::measure::stat::{rmenu, Report, Row};
+use rmenu_machine::measure::stat::rmenu;
 
-use crate::commands::passages::{self, count, share};
-use crate::present::output;
 use crate::present::table::{row, TextTable};
-use crate::present::Show;
-
-const COLUMNS: [&str; 7] = ["usage", "time s", "time %", "above", "%", "below", "%"];
-
-/// The figures of [`COLUMNS`].
-fn cells(row: &Row) -> [String; 7] {
-    [
-        row.counters.usage.to_string(),
-        format!("{:.3}", row.counters.time_us as f64 / 1e6),
-        (row.residency_percent).map_or("-".into(), |percent| format!("{percent:.1}")),
-        count(row.counters.above),
-        share(row.above_percent),
-        count(row.counters.below),
-        share(row.below_percent),
-    ]
-}
-
-impl Show for Report {
-    fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            governor,
-            driver,
-            cpus,
-            usage,
-            ..
-        } = self;
-        if let Some(earlier) = &self.earlier_governor {
-            write!(f, "{earlier}, then ")?;
-        }
-        write!(f, "{governor} on {driver}, CPU {cpus}, ")?;
-        match self.seconds {
-            Some(seconds) if !self.since_boot => writeln!(f, "for {seconds:.3} s\n")?,
-            _ => writeln!(f, "since boot\n")?,
-        }
-        let mut table = TextTable::new(1, ["state", "CPUs"].iter().chain(&COLUMNS));
-        for row in usage.states.iter().chain([&usage.total]) {
-            row!(table, row.name, row.cpus; cells(row));
-        }
-        write!(f, "{table}")?;
-        if let Some(cpus) = &self.per_cpu {
-            let mut table = TextTable::new(2, ["CPU", "state"].iter().chain(&COLUMNS));
-            for one in cpus {
-                for row in &one.usage.states {
-                    row!(table, one.cpu, row.name; cells(row));
-                }
-            }
-            write!(f, "\n{table}")?;
-        }
-        write!(f, "\n{}", self.conditions.text())?;
-        f.write_str(&passages::energy_note(self.energy_note))?;
-        f.write_str(&passages::energy(&[], [(Vec::new(), &self.energy[..])]))?;
-        (self.rmenu.iter()).try_for_each(|rmenu| write!(f, "\n{}", rmenu.text()))
-    }
-}
+use crate::present::{output, Show};
 
 /// A table of the `cells` that exist, keyed by a bin's edge and a column.
 fn matrix<C: Copy + Ord>(

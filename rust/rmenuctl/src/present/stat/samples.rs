@@ -65,8 +65,7 @@ const RMENU_STATE: [Metric; 4] = [
 ];
 
 /// A counter that the kernel lacks is left out.
-pub fn text(snapshot: &Snapshot) -> String {
-    let mut out = Exposition::default();
+pub fn add(snapshot: &Snapshot, out: &mut Exposition) {
     let governor = snapshot.tenure.governor.as_str();
     out.add(
         INFO,
@@ -124,5 +123,4 @@ pub fn text(snapshot: &Snapshot) -> String {
             add_to_cpu(cpu, LATENCY, ns as f64 / 1e9);
         }
     }
-    out.text()
 }

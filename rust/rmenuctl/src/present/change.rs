@@ -2,9 +2,9 @@
 
 //! What a difference between governors comes to, in words.
 
-use rmenu_machine::measure::spread::{Spread, CONFIDENCE_PERCENT};
+use rmenu_analysis::spread::{Spread, Verdict, CONFIDENCE_PERCENT};
 
-use crate::commands::passages::decimals;
+use super::text::decimals;
 
 pub const NOISE: &str = "only noise";
 
@@ -40,14 +40,15 @@ pub fn change(base: &Spread, other: &Spread) -> Option<(String, Option<String>)>
 pub fn sentence(figure: &str, names: [String; 2], base: &Spread, other: &Spread) -> Option<String> {
     let ((amount, interval), [first, name]) = (change(base, other)?, names);
     let interval = format!("({CONFIDENCE_PERCENT}% confidence interval: {})", interval?);
-    let change = other.change?;
     let amount = amount.trim_start_matches(['+', '-']);
-    Some(match (change.noise?, change.difference > 0.0) {
-        (true, _) => {
+    Some(match other.change?.verdict()? {
+        Verdict::Noise => {
             format!("{figure}: the difference between {name} and {first} is {NOISE} {interval}.")
         }
-        (_, true) => format!("{figure}: {amount} more under {name} than under {first} {interval}."),
-        (_, false) => {
+        Verdict::More => {
+            format!("{figure}: {amount} more under {name} than under {first} {interval}.")
+        }
+        Verdict::Less => {
             format!("{figure}: {amount} less under {name} than under {first} {interval}.")
         }
     })

@@ -1,16 +1,109 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The suite as text: a table for each figure, with a row for each load.
+//! The result of `report --suite`. As text it is a table for each figure, with a row for each load.
 
-use std::fmt;
+use std::{fmt, iter};
 
-use indexmap::IndexSet;
-use rmenu_machine::measure::spread::{Spread, CONFIDENCE_PERCENT};
-use rmenu_machine::measure::suite::{Comparison, Suite};
+use indexmap::{IndexMap, IndexSet};
+use rmenu_analysis::spread::{self, Spread, CONFIDENCE_PERCENT};
+use rmenu_machine::measure::energy::Energy;
+use rmenu_machine::measure::meter::Metered;
+use rmenu_machine::measure::percent;
+use rmenu_machine::measure::suite::{self, Case, CaseRuns};
+use rmenu_trace::setting::Setting;
+use serde::Serialize;
 
-use crate::commands::passages::{decimals, WIDTH};
 use crate::present::table::{row, TextTable};
+use crate::present::text::{decimals, WIDTH};
 use crate::present::Show;
+
+#[derive(Serialize)]
+struct Run {
+    #[serde(flatten)]
+    metered: Metered,
+    energy: Vec<Energy>,
+}
+
+/// One case's runs under one governor.
+#[derive(Serialize)]
+struct Summary {
+    governor: Setting,
+    /// Those that every run has, under the names of [`Run::figures`].
+    figures: IndexMap<String, Spread>,
+    runs: Vec<Run>,
+}
+
+#[derive(Serialize)]
+struct Comparison {
+    load: Case,
+    skipped: Option<&'static str>,
+    results: Vec<Summary>,
+}
+
+#[derive(Serialize)]
+pub struct Suite {
+    repeat: u32,
+    rounds_done: u32,
+    loads: Vec<Comparison>,
+}
+
+impl Run {
+    fn figures(&self) -> IndexMap<String, f64> {
+        let Metered { total, .. } = self.metered;
+        let misses = total
+            .above
+            .zip(total.below)
+            .map(|(a, b)| percent(a + b, total.usage));
+        let watts =
+            (self.energy.iter()).map(|energy| (format!("{} W", energy.domain), energy.watts));
+        let joules = (self.energy.iter()).map(|e| (format!("{} J", e.domain), e.joules));
+        let others = [
+            ("seconds", Some(self.metered.elapsed_ns as f64 / 1e9)),
+            ("misses_percent", misses),
+            ("model_energy_ms", Some(self.metered.energy_ns / 1e6)),
+            ("busy_ms", Some(self.metered.busy_ns as f64 / 1e6)),
+        ];
+        let others = others
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value?)));
+        watts.chain(joules).chain(others).collect()
+    }
+}
+
+impl From<CaseRuns> for Comparison {
+    fn from(case: CaseRuns) -> Self {
+        let run = |run: suite::Run| Run {
+            metered: run.metered,
+            energy: run.energy,
+        };
+        let (governors, runs): (Vec<_>, Vec<Vec<_>>) = (case.results.into_iter())
+            .map(|series| (series.governor, series.runs.into_iter().map(run).collect()))
+            .unzip();
+        let figures = (runs.iter()).map(|runs| runs.iter().map(Run::figures).collect());
+        let results = iter::zip(governors, spread::compare(figures)).zip(runs);
+        Self {
+            load: case.load,
+            skipped: case.skipped,
+            results: results
+                .map(|((governor, figures), runs)| Summary {
+                    governor,
+                    figures,
+                    runs,
+                })
+                .collect(),
+        }
+    }
+}
+
+impl From<suite::Suite> for Suite {
+    fn from(suite: suite::Suite) -> Self {
+        Self {
+            repeat: suite.repeat,
+            rounds_done: suite.rounds_done,
+            loads: suite.loads.into_iter().map(Comparison::from).collect(),
+        }
+    }
+}
 
 /// A figure's title, and whether its changes are in percent. Joules are left to the JSON.
 fn title(figure: &str) -> Option<(String, bool)> {

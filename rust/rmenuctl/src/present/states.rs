@@ -1,42 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Text that several commands print. Every line ends in a newline, and fits a mail.
+//! A machine's idle states, its latency limits and the counters that it lacks, as text.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use rmenu_machine::measure::conditions::{Conditions, SharedState};
-use rmenu_machine::measure::energy::Energy;
 use rmenu_machine::qos::Limits;
 use rmenu_trace::cpulist::CpuList;
 
-use crate::present::table::{row, TextTable};
-use crate::present::Show;
-
-/// Leaves room for one level of quoting in a mail of 80 columns.
-pub const WIDTH: usize = 78;
-
-fn paragraph(text: &str) -> String {
-    textwrap::fill(text, WIDTH) + "\n"
-}
-
-/// A counter that the kernel may lack.
-pub fn count(value: Option<u64>) -> String {
-    value.map_or("-".into(), |value| value.to_string())
-}
-
-/// A percentage of such a counter.
-pub fn share(percent: Option<f64>) -> String {
-    percent.map_or("-".into(), |percent| format!("{percent:.2}"))
-}
-
-/// The decimals that show about four significant digits of `largest`.
-pub fn decimals(largest: f64) -> usize {
-    match largest.abs() {
-        0.0 => 0,
-        largest => (3.0 - largest.log10().floor()).clamp(0.0, 9.0) as usize,
-    }
-}
+use super::table::{row, TextTable};
+use super::text::{count, paragraph};
+use super::Show;
 
 /// Names the counters that the kernel lacks, if any.
 pub fn missing(counters: &[&str]) -> String {
@@ -48,32 +23,6 @@ pub fn missing(counters: &[&str]) -> String {
         names if names.is_empty() => names,
         names => paragraph(&format!("This kernel lacks the counters {names}.")),
     }
-}
-
-/// A row for each domain of each run, after the run's labels. Empty if there are none.
-pub fn energy<'a>(
-    labels: &[&str],
-    runs: impl IntoIterator<Item = (Vec<String>, &'a [Energy])>,
-) -> String {
-    let header = ["energy"].iter().chain(labels).chain(&["joules", "watts"]);
-    let mut table = TextTable::new(1 + labels.len(), header);
-    let mut is_empty = true;
-    for (labels, domains) in runs {
-        for energy in domains {
-            let figures = [energy.joules, energy.watts].map(|figure| format!("{figure:.3}"));
-            row!(table, energy.domain; labels.iter(); figures);
-            is_empty = false;
-        }
-    }
-    match is_empty {
-        true => String::new(),
-        false => format!("\n{table}"),
-    }
-}
-
-/// Why energy is not measured, if it is not.
-pub fn energy_note(note: Option<&str>) -> String {
-    note.map(paragraph).unwrap_or_default()
 }
 
 fn limits(limits: &Limits) -> String {
@@ -108,10 +57,10 @@ impl Show for Conditions {
             let times = [facts.exit_latency_ns, facts.target_residency_ns];
             let disabled = facts.disabled.then(|| match facts.disabled_cpus == *cpus {
                 true => "disabled".into(),
-                false => format!("disabled on CPU {}", facts.disabled_cpus),
+                false => format!("disabled on CPU {}", facts.disabled_cpus.brief()),
             });
             row!(table, name; times.map(|ns| format!("{} us", ns / 1000)); [count(*rejected)];
-                is_mixed.then_some(cpus); disabled);
+                is_mixed.then(|| cpus.brief()); disabled);
         }
         write!(
             f,

@@ -6,7 +6,7 @@ use std::fmt;
 
 use rmenu_machine::measure::platform::{Lpar, Platform, Topology};
 
-use crate::commands::passages::WIDTH;
+use crate::present::text::WIDTH;
 use crate::present::Show;
 
 fn counted(count: usize, what: &str) -> String {

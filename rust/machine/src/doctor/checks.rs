@@ -2,20 +2,18 @@
 
 //! What rmenu needs of a kernel, and how to tell whether this one has it.
 
-use rmenu_machine::journal::Record;
-use rmenu_machine::kernel::{self, Config};
-use rmenu_machine::presence::Presence;
-use rmenu_machine::{sysfs, sysroot};
 use serde::Serialize;
+
+use crate::journal::Record;
+use crate::kernel::{self, Config};
+use crate::presence::Presence;
+use crate::{sysfs, sysroot};
 
 /// The oldest kernel that the patches are known to fit. One that has them is fit at any version.
 const OLDEST: [u32; 2] = [7, 2];
 
 /// Only a patched kernel has this function.
 const PATCHED_SYMBOL: &str = "cpuidle_unregister_governor";
-
-/// A kernel that was patched for rmenu 0.1.0 lacks this one.
-const RESCUE_SYMBOL: &str = "tick_nohz_limit_sleep_length";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -154,13 +152,9 @@ impl Machine {
     }
 
     fn patches(&self) -> Finding {
-        let has_rescue = self.has_symbol(|name| name == RESCUE_SYMBOL) == Some(true);
         if !self.is_loaded() && self.has_option("CPU_IDLE_GOV_RMENU") == Some(true) {
             let advice = "See `dmesg | grep rmenu`, and mend the kernel argument that it names.";
             problem(Status::Fail, "rmenu is built in, but did not start", advice)
-        } else if !self.is_loaded() && self.is_patched() == Some(true) && !has_rescue {
-            let found = "has only the older patches, which a newer rmenu.ko will not load on";
-            problem(Status::Warn, found, self.rebuild())
         } else {
             self.built_with("rmenu's cpuidle patches", self.is_patched())
         }

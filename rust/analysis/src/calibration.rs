@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the rounds say of one state's latency, and how far to trust them.
+//! What rounds of timed wake-ups say of each state's exit latency, and how far to trust them.
+//!
+//! A round's figure is the difference between the state's median and that of the reference state,
+//! which polls. So drift cancels within a round, and the rounds show how far to trust it.
 
-use rmenu_machine::measure::statistics::Sample;
+use rmenu_trace::format::State;
 use serde::Serialize;
+
+use crate::statistics::Sample;
 
 /// Of nine rounds, the second and the eighth in order hold the true median with a chance of
 /// 96%, whatever the distribution.
@@ -12,12 +17,27 @@ pub const ROUNDS: usize = 9;
 /// Figures agree if they are within a fifth of each other, or within this.
 const RESOLUTION_NS: u64 = 1000;
 
+/// The least share of the entries that must go to the state being measured.
+const MIN_ENTERED_PERCENT: u64 = 90;
+
 /// The wake-ups from one state in one round.
 #[derive(Clone, Copy)]
 pub struct Reading {
-    pub median_ns: u64,
+    median_ns: u64,
     /// Whether the CPU really used the state.
-    pub entered: bool,
+    entered: bool,
+}
+
+impl Reading {
+    /// `own_entries` of the CPU's `entries` to any state went to this one.
+    pub fn new(latencies_ns: Vec<u64>, own_entries: u64, entries: u64) -> Self {
+        // A busy CPU enters no state at all for most wake-ups.
+        let expected = entries.max(latencies_ns.len() as u64);
+        Self {
+            entered: own_entries * 100 >= expected * MIN_ENTERED_PERCENT,
+            median_ns: Sample::new(latencies_ns).percentile(50),
+        }
+    }
 }
 
 fn agree(ns: u64, truth_ns: u64) -> bool {
@@ -38,20 +58,6 @@ pub enum Verdict {
     Differs,
 }
 
-impl Verdict {
-    pub fn text(self) -> &'static str {
-        match self {
-            Self::Reference => "the reference",
-            Self::Disabled => "disabled, so not measured",
-            Self::NotEntered => "unsure: seldom entered",
-            Self::Unsure => "unsure: too noisy",
-            Self::TooFast => "unsure: no delay seen",
-            Self::AsAdvertised => "as advertised",
-            Self::Differs => "differs",
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Estimate {
     pub latency_ns: u64,
@@ -59,8 +65,74 @@ pub struct Estimate {
     pub high_ns: u64,
 }
 
+#[derive(Serialize)]
+pub struct Finding {
+    pub state: usize,
+    pub name: String,
+    pub advertised_ns: u64,
+    #[serde(flatten)]
+    pub estimate: Option<Estimate>,
+    pub verdict: Verdict,
+}
+
+impl Finding {
+    /// The module parameter that corrects it.
+    fn correction(&self) -> Option<String> {
+        let estimate = self.estimate.filter(|_| self.verdict == Verdict::Differs)?;
+        let us = (estimate.latency_ns + 500) / 1000;
+        Some(format!("state{}_latency_us={us}", self.state))
+    }
+}
+
+#[derive(Serialize)]
+pub struct Findings {
+    /// If not, the reference state's advertised latency is taken on trust.
+    pub reference_polls: bool,
+    pub states: Vec<Finding>,
+    /// The line for `modprobe.d`, if any state differs.
+    pub options: Option<String>,
+}
+
+impl Findings {
+    /// Takes each state with its rounds. The first that has any is the reference.
+    pub fn new(states: &[(State, Vec<Reading>)]) -> Option<Self> {
+        let first = states.iter().position(|(_, rounds)| !rounds.is_empty())?;
+        let (reference, reference_rounds) = &states[first];
+        let reference_ns = match reference.polling {
+            true => 0,
+            false => reference.exit_latency_ns,
+        };
+        let finding = |(index, (state, rounds)): (usize, &(State, Vec<Reading>))| {
+            let pairs = rounds.iter().copied().zip(reference_rounds.iter().copied());
+            let (estimate, verdict) = match Vec::from_iter(pairs) {
+                _ if index == first => (None, Verdict::Reference),
+                pairs if pairs.is_empty() => (None, Verdict::Disabled),
+                pairs => {
+                    let (estimate, verdict) = judge(&pairs, reference_ns, state.exit_latency_ns);
+                    (Some(estimate), verdict)
+                }
+            };
+            Finding {
+                state: index,
+                name: state.name.clone(),
+                advertised_ns: state.exit_latency_ns,
+                estimate,
+                verdict,
+            }
+        };
+        let states: Vec<_> = states.iter().enumerate().map(finding).collect();
+        let corrections: Vec<_> = states.iter().filter_map(Finding::correction).collect();
+        Some(Self {
+            reference_polls: reference.polling,
+            states,
+            options: (!corrections.is_empty())
+                .then(|| format!("options rmenu {}", corrections.join(" "))),
+        })
+    }
+}
+
 /// Judges a state from its readings, each paired with the reference's in the same round.
-pub fn judge(
+fn judge(
     rounds: &[(Reading, Reading)],
     reference_ns: u64,
     advertised_ns: u64,
