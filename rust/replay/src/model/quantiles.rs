@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The quantiles of many latencies, in bounded memory.
+//!
+//! The hdrhistogram crate does not fit. It answers with a bucket's edge, and never with a value
+//! that was added: 290,000 ns comes back as 290,047 at three digits, and still as 290,001 at five.
+//! A state of 290 us would then break a limit of 290 us. It also keeps every bucket up to the
+//! largest value, here 80 KiB, and a replay has a histogram for each CPU under each setting.
 
 use std::ops::AddAssign;
 

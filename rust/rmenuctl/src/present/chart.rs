@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The frame of a chart in inline SVG: two axes, and where a value falls on them.
+//!
+//! The plotters crate does not fit. Its SVG has fixed colours, and a shape can have neither a class
+//! nor a title. Our pages take their colours from a style sheet that follows the reader's light or
+//! dark theme, and each bar and dot says what it stands for under the pointer.
 
 use std::fmt::Display;
 
