@@ -19,8 +19,7 @@ use kernel::{
 
 /// `READ_ONCE()`, which is what a relaxed load is to the kernel's memory model.
 ///
-/// [`Atomic::load`] is a call to a C helper. Two of those would add half to the length of
-/// `reflect`, which runs while a task waits.
+/// [`Atomic::load`] is a call to a C helper, and `reflect` makes two loads while a task waits.
 #[inline(always)]
 pub(super) fn read_once<T: AtomicType>(atomic: &Atomic<T>) -> T {
     const { assert!(size_of::<T>() <= size_of::<usize>()) };

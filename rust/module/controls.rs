@@ -8,17 +8,15 @@ use crate::policy::{
     Param,
     Settings, //
 };
-use core::sync::atomic::{
-    AtomicU32,
-    Ordering, //
-};
 use kernel::{
     fmt, new_mutex,
     prelude::*,
     sync::{
         atomic::{
+            Acquire,
             Atomic,
-            Relaxed, //
+            Relaxed,
+            Release, //
         },
         Mutex, //
     },
@@ -34,9 +32,8 @@ pub(crate) struct Controls {
     values: [Atomic<u32>; Param::COUNT],
     /// Each CPU's own `latency_weight`.
     weights: KVVec<Atomic<u32>>,
-    /// Changes after every write. It is all that an idle CPU reads until then, on every entry,
-    /// so it is `core`'s atomic: a load of the kernel crate's is a call to a C helper.
-    generation: AtomicU32,
+    /// Changes after every write. It is all that an idle CPU reads until then.
+    generation: Atomic<u32>,
     /// Whether there has been a warning about each value.
     warned: [Atomic<u32>; Param::COUNT],
     /// Keeps two writes of `latency_weight` from leaving some CPUs with one and some the other.
@@ -48,7 +45,7 @@ impl Controls {
         let mut controls = Self {
             values: [const { Atomic::new(0) }; Param::COUNT],
             weights: KVVec::with_capacity(cpus, GFP_KERNEL)?,
-            generation: AtomicU32::new(0),
+            generation: Atomic::new(0),
             warned: [const { Atomic::new(0) }; Param::COUNT],
             writer: KBox::pin_init(new_mutex!(()), GFP_KERNEL)?,
         };
@@ -81,7 +78,7 @@ impl Controls {
                 .iter()
                 .for_each(|slot| slot.store(value, Relaxed));
         }
-        self.generation.fetch_add(1, Ordering::Release);
+        self.generation.fetch_add(1, Release);
         Ok(())
     }
 
@@ -101,12 +98,12 @@ impl Controls {
 
     /// Whether there has been a write since [`Controls::snapshot`] gave `generation`.
     pub(crate) fn changed_since(&self, generation: u32) -> bool {
-        self.generation.load(Ordering::Relaxed) != generation
+        self.generation.load(Relaxed) != generation
     }
 
     /// One CPU's settings, and a generation that they are at least as new as.
     pub(crate) fn snapshot(&self, cpu: usize) -> (Settings, u32) {
-        let generation = self.generation.load(Ordering::Acquire);
+        let generation = self.generation.load(Acquire);
         let settings = Settings::from_params(|param| self.get(param, Some(cpu)));
         (settings, generation)
     }
