@@ -2,6 +2,7 @@
 
 //! The idle loop, the machine that it runs on, and what it adds up.
 
+mod curve;
 mod governor;
 mod idle_loop;
 mod machine;
@@ -10,6 +11,7 @@ mod quantiles;
 mod replay;
 mod tally;
 
+pub use curve::Curve;
 pub use governor::{Choice, Governor, Idle};
 pub use idle_loop::IdleLoop;
 pub use machine::{Conditions, Machine, DEFAULT_HZ};

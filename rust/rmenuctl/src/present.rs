@@ -10,6 +10,8 @@ pub mod chart;
 mod doctor;
 mod energy;
 pub mod file;
+pub mod load;
+pub mod modelled;
 pub mod output;
 pub mod prometheus;
 pub mod report;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The model's energy for what some CPUs really did, from the kernel's counters.
+//! What some CPUs did during a piece of work, from the kernel's counters.
 
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{anyhow, Result};
-use rmenu_replay::model::{Conditions, Machine};
+use rmenu_trace::format::Table;
 use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
@@ -22,21 +22,22 @@ const SETTLE: Duration = Duration::from_millis(100);
 pub struct Metered {
     /// How long the work took.
     pub elapsed_ns: u64,
-    /// The model's energy in the idle states, in nanoseconds at polling power.
-    pub energy_ns: f64,
-    /// Time outside the idle states, which the energy leaves out.
+    /// Time outside the idle states.
     pub busy_ns: u64,
     #[serde(flatten)]
     pub total: Counters,
-    per_cpu: Vec<CpuMetered>,
+    pub per_cpu: Vec<CpuMetered>,
 }
 
+/// One CPU's part in a run.
 #[derive(Serialize)]
-struct CpuMetered {
-    cpu: u32,
-    energy_ns: f64,
-    busy_ns: u64,
-    states: Vec<Counters>,
+pub struct CpuMetered {
+    pub cpu: u32,
+    pub busy_ns: u64,
+    /// The rise of each state's counters, in the order of `table`.
+    pub states: Vec<Counters>,
+    #[serde(skip)]
+    pub table: Table,
 }
 
 /// One CPU's counters.
@@ -62,18 +63,14 @@ impl Reading {
     }
 
     fn since(&self, earlier: &Self) -> Result<CpuMetered> {
-        let machine = Machine::new(sysfs::table(self.cpu)?, Conditions::default());
         let states = self.states.iter().zip(&earlier.states);
         let states: Vec<_> = states.map(|(now, &then)| now.since(then)).collect();
-        let energy = |(index, state): (usize, &Counters)| {
-            machine.counted_energy_ns(index, state.usage, state.time_us * 1000)
-        };
         let idle = Duration::from_micros(states.iter().map(|state| state.time_us).sum());
         Ok(CpuMetered {
             cpu: self.cpu,
-            energy_ns: states.iter().enumerate().map(energy).sum(),
             busy_ns: (self.taken - earlier.taken).saturating_sub(idle).as_nanos() as u64,
             states,
+            table: sysfs::table(self.cpu)?,
         })
     }
 }
@@ -100,7 +97,6 @@ pub fn measure(
     (per_cpu.iter().flat_map(|cpu| &cpu.states)).for_each(|&state| total += state);
     Ok(Metered {
         elapsed_ns: elapsed.as_nanos() as u64,
-        energy_ns: per_cpu.iter().map(|cpu| cpu.energy_ns).sum(),
         busy_ns: per_cpu.iter().map(|cpu| cpu.busy_ns).sum(),
         total,
         per_cpu,

@@ -93,7 +93,7 @@ impl Site<'_> {
                 (Case::Threads, _) => work::periodic_threads(),
                 (Case::Messages, _) => work::messages(),
                 (Case::Reads, Some(disk)) => disk.read(),
-                _ => player::play(&scripts, self.cpus, self.scratch),
+                _ => player::play(&scripts, &pair, self.scratch).map(drop),
             }?;
             energy = energy::read().since(&before);
             Ok(())

@@ -4,7 +4,9 @@
 //!
 //! Energy is in nanoseconds at polling power. It is a model, unless the table has measured powers.
 
-use rmenu_trace::format::{Header, State, Table};
+use rmenu_trace::format::{Header, Table};
+
+use super::Curve;
 
 /// The tick rate when nothing says otherwise.
 pub const DEFAULT_HZ: u32 = 250;
@@ -123,28 +125,6 @@ impl StateCosts {
     }
 }
 
-/// Each state's power, and the energy of entering it.
-///
-/// A state draws half of what the one before it does, unless it was measured. The first that was
-/// measured sets the scale for the others, and none draws more than the one before it.
-fn energies(states: &[State]) -> Vec<(f64, f64)> {
-    let (mut power, mut entry_energy, mut per_uw) = (1.0, 0.0, None);
-    let next = |state: &State| {
-        if !state.is_for_suspend() {
-            let assumed = if state.polling { power } else { power / 2.0 };
-            let own = state.power_uw.map_or(assumed, |uw| {
-                let uw = uw.max(1) as f64;
-                (uw * *per_uw.get_or_insert(assumed / uw)).min(power)
-            });
-            // It breaks even with the state before it at its target residency.
-            entry_energy += (power - own) * state.target_residency_ns as f64;
-            power = own;
-        }
-        (power, entry_energy)
-    };
-    states.iter().map(next).collect()
-}
-
 /// A table under some conditions.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -165,7 +145,7 @@ impl Machine {
         conditions.disabled |= table.unusable();
         let tick_ns = 1_000_000_000 / u64::from(conditions.hz);
         let enabled = |index: &usize| !conditions.is_disabled(*index);
-        let energies = energies(&table.states);
+        let energies = Curve::Halving.energies(&table.states);
         let mut states = Vec::new();
         for (index, row) in table.states.iter().enumerate() {
             let (latency_ns, residency_ns) = (row.exit_latency_ns, row.target_residency_ns);

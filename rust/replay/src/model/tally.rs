@@ -40,7 +40,7 @@ pub struct Tally {
     pub span_ns: f64,
     /// Time in the states as the kernel counts it, which is with their exit latencies.
     pub counted_ns: f64,
-    /// The energy of that time: see [`Machine::counted_energy_ns`](super::Machine::counted_energy_ns).
+    /// The energy of that time: see [`Curve::energy_ns`](super::Curve::energy_ns).
     pub counted_energy: f64,
 }
 

@@ -51,7 +51,7 @@ pub struct Args {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     governors: Vec<Setting>,
 
-    /// Also run what a governor's reviewers ask for, in rounds of about 35 s for each governor
+    /// Also run what a governor's reviewers ask for, in rounds of about 40 s for each governor
     #[arg(long)]
     suite: bool,
 

@@ -12,6 +12,7 @@ mod formats;
 mod help;
 mod import;
 mod interference;
+mod load;
 mod many_cpus;
 mod outputs;
 mod record;

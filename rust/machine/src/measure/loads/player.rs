@@ -1,31 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The threads that take a load's steps, and the server that answers its calls.
+//! The threads that take a load's steps.
 
 use std::fs::{self, File};
-use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::path::Path;
 use std::thread::{self, ScopedJoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{anyhow, Context, Result};
 use nix::sys::wait::waitpid;
 use nix::unistd::{fork, ForkResult};
 
+use super::calls::{self, work, Client};
 use super::script::{Script, Side, Step};
 use crate::interrupt;
-use crate::measure::wakeup::threads::{settle_on, Cpus};
+use crate::measure::wakeup::threads::settle_on;
+use crate::qos::Request;
 
 /// A longer pause ends early at a signal. A shorter one is a plain `nanosleep`, as in a program.
 const LONG_PAUSE: Duration = Duration::from_secs(1);
 
-/// Plays the scripts side by side, with their files in `directory`.
-pub fn play(scripts: &[Script], cpus: Cpus, directory: &Path) -> Result<()> {
+/// Plays the scripts side by side, with their files in `directory`, and returns each call's delay
+/// in nanoseconds. `cpus` has the client's CPU, and then one for each server.
+pub fn play(scripts: &[Script], cpus: &[u32], directory: &Path) -> Result<Vec<u64>> {
     let file = directory.join("touched");
     thread::scope(|scope| {
         let threads = scripts.iter();
         let threads = threads.map(|script| scope.spawn(|| follow(script, cpus, &file)));
-        Vec::from_iter(threads).into_iter().try_for_each(join)
+        let delays: Result<Vec<_>> = Vec::from_iter(threads).into_iter().map(join).collect();
+        Ok(delays?.concat())
     })
 }
 
@@ -33,44 +36,46 @@ fn join<T>(thread: ScopedJoinHandle<'_, Result<T>>) -> Result<T> {
     thread.join().map_err(|_| anyhow!("a thread crashed"))?
 }
 
-fn follow(script: &Script, cpus: Cpus, file: &Path) -> Result<()> {
+/// Takes a script's steps, with servers if it makes calls.
+fn follow(script: &Script, cpus: &[u32], file: &Path) -> Result<Vec<u64>> {
     settle_on(match script.side {
-        Side::Client => cpus.waker,
-        Side::Server => cpus.wakee,
+        Side::Client => cpus[0],
+        Side::Server => cpus[1],
     })?;
+    let steps = &script.steps;
+    if !steps.iter().any(|step| matches!(step, Step::Call(_))) {
+        return take_steps(steps, None, file);
+    }
+    let (client, servers) = calls::connect(&cpus[1..])?;
     thread::scope(|scope| {
-        let (mut connection, mut server) = (None, None);
-        for &step in &script.steps {
-            interrupt::check()?;
-            match step {
-                Step::Pause(time) if time > LONG_PAUSE => _ = interrupt::sleep(Some(time))?,
-                Step::Pause(time) => thread::sleep(time),
-                Step::Work(time) => work(time),
-                Step::Fork(time) => fork_and_wait(time)?,
-                Step::Touch => (File::create(file).and_then(|_| fs::remove_file(file)))
-                    .with_context(|| format!("cannot create and remove {}", file.display()))?,
-                Step::Call(wait) => {
-                    if connection.is_none() {
-                        let (ours, theirs) = Connection::pair()?;
-                        server = Some(scope.spawn(move || serve(theirs, cpus.wakee)));
-                        connection = Some(ours);
-                    }
-                    // A call fails only if the server has, and its error says why.
-                    if connection.as_mut().is_some_and(|c| c.call(wait).is_err()) {
-                        break;
-                    }
-                }
-            }
-        }
-        drop(connection);
-        server.map_or(Ok(()), join)
-    })?;
-    interrupt::check()
+        let servers = servers.into_iter();
+        let servers = Vec::from_iter(servers.map(|server| scope.spawn(|| server.serve())));
+        let delays = (client.start()).and_then(|client| take_steps(steps, Some(client), file));
+        // A call fails if a server has, and then the server's error says why.
+        servers.into_iter().try_for_each(join)?;
+        delays
+    })
 }
 
-fn work(time: Duration) {
-    let start = Instant::now();
-    while start.elapsed() < time {}
+fn take_steps(steps: &[Step], mut client: Option<Client>, file: &Path) -> Result<Vec<u64>> {
+    let (mut delays_ns, mut _limit) = (Vec::with_capacity(steps.len()), None);
+    for &step in steps {
+        match step {
+            Step::Pause(time) if time > LONG_PAUSE => _ = interrupt::sleep(Some(time))?,
+            Step::Pause(time) => thread::sleep(time),
+            Step::Work(time) => work(time),
+            Step::Fork(time) => fork_and_wait(time)?,
+            Step::Touch => (File::create(file).and_then(|_| fs::remove_file(file)))
+                .with_context(|| format!("cannot create and remove {}", file.display()))?,
+            Step::Call(call) => {
+                let client = client.as_mut().expect("a script that calls has a client");
+                delays_ns.push(client.call(call)?.as_nanos() as u64);
+            }
+            Step::Limit(us) => _limit = Some(Request::new(us)?),
+        }
+        interrupt::check()?;
+    }
+    Ok(delays_ns)
 }
 
 #[allow(unsafe_code)]
@@ -86,39 +91,4 @@ fn fork_and_wait(sleep: Duration) -> Result<()> {
             Ok(())
         }
     }
-}
-
-/// One end of two pipes. A message is the time for the server to wait.
-struct Connection(PipeReader, PipeWriter);
-
-impl Connection {
-    fn pair() -> io::Result<(Self, Self)> {
-        let (there, back) = (io::pipe()?, io::pipe()?);
-        Ok((Self(back.0, there.1), Self(there.0, back.1)))
-    }
-
-    fn send(&mut self, wait: Duration) -> io::Result<()> {
-        self.1.write_all(&(wait.as_nanos() as u64).to_ne_bytes())
-    }
-
-    fn receive(&mut self) -> io::Result<Duration> {
-        let mut ns = [0; 8];
-        self.0.read_exact(&mut ns)?;
-        Ok(Duration::from_nanos(u64::from_ne_bytes(ns)))
-    }
-
-    fn call(&mut self, wait: Duration) -> io::Result<Duration> {
-        self.send(wait)?;
-        self.receive()
-    }
-}
-
-/// Answers until the client hangs up.
-fn serve(mut client: Connection, cpu: u32) -> Result<()> {
-    settle_on(cpu)?;
-    while let Ok(wait) = client.receive() {
-        thread::sleep(wait);
-        client.send(wait)?;
-    }
-    Ok(())
 }

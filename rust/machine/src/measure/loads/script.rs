@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The nine loads, each as the steps that its threads take.
+//! The loads, each as the steps that its threads take.
 
 use std::fmt;
 use std::iter::repeat_n;
 use std::time::Duration;
 
-use clap::ValueEnum;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::Serialize;
@@ -14,28 +13,62 @@ use serde::Serialize;
 const MS: Duration = Duration::from_millis(1);
 const US: Duration = Duration::from_micros(1);
 
-/// A fixed amount of work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ValueEnum)]
+/// A fixed amount of work. [`Load::scripts`] says what each does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Load {
-    /// Nothing, for 5 s
     Idle,
-    /// Fork a child that sleeps for 3 ms, and wait for it; 300 times
     Forks,
-    /// Create and remove a file, which makes RCU hold the tick, and pause about 20 ms; 300 times
     Churn,
-    /// 100 us of work at 73, 113, 211, 347 and 401 Hz; 150 times each
     Periodic,
-    /// 24 threads, each with its own period of 4 to 27 ms, for 1.5 s
     Tickers,
-    /// 2,000 short calls at random, 700 us apart on average
     Poisson,
-    /// 40 calls back to back, then 15 ms of quiet; 60 times
     Bursts,
-    /// 1,500 calls in which the server waits about 100 us or, one time in five, about 3.5 ms
     Disk,
-    /// Touch a file, make four calls of which one waits 1.2 ms, and pause about 8 ms; 300 times
     Web,
+    Commits,
+    Timeouts,
+    Arrivals,
+    Relay,
+    Limited,
+}
+
+/// A round trip from the client, through each server in turn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// How long a server spins.
+    pub work: Duration,
+    /// How long it then sleeps.
+    pub wait: Duration,
+    /// With this, the client waits in `poll`, and again after each time-out.
+    pub timeout: Option<Duration>,
+    /// With this, the client first sleeps until so long after the start of its script.
+    pub due: Option<Duration>,
+}
+
+impl Call {
+    /// One that the server answers at once.
+    const SHORT: Self = Self {
+        work: Duration::ZERO,
+        wait: Duration::ZERO,
+        timeout: None,
+        due: None,
+    };
+
+    /// One in which the server sleeps.
+    pub fn waiting(wait: Duration) -> Self {
+        Self {
+            wait,
+            ..Self::SHORT
+        }
+    }
+
+    fn working(work: Duration) -> Self {
+        Self {
+            work,
+            ..Self::SHORT
+        }
+    }
 }
 
 /// Each begins when the one before has ended, so that wake-up latency adds to the load's time.
@@ -49,11 +82,13 @@ pub enum Step {
     Fork(Duration),
     /// Create a file and remove it.
     Touch,
-    /// A round trip to the server, which sleeps before it answers.
-    Call(Duration),
+    /// Make a call, and wait for the answer.
+    Call(Call),
+    /// Hold a latency limit of so many microseconds until the script ends.
+    Limit(u32),
 }
 
-const SHORT_CALL: Step = Step::Call(Duration::ZERO);
+const SHORT_CALL: Step = Step::Call(Call::SHORT);
 
 /// One of a load's two CPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,15 +105,65 @@ pub struct Script {
 }
 
 impl Load {
+    pub const ALL: [Self; 14] = [
+        Self::Idle,
+        Self::Forks,
+        Self::Churn,
+        Self::Periodic,
+        Self::Tickers,
+        Self::Poisson,
+        Self::Bursts,
+        Self::Disk,
+        Self::Web,
+        Self::Commits,
+        Self::Timeouts,
+        Self::Arrivals,
+        Self::Relay,
+        Self::Limited,
+    ];
+
+    /// Those that need only two CPUs and no privilege. The others run only when they are named.
+    pub const USUAL: &[Self] = Self::ALL.split_at(Self::Relay as usize).0;
+
+    /// What users call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Idle => "idle",
+            Self::Forks => "forks",
+            Self::Churn => "churn",
+            Self::Periodic => "periodic",
+            Self::Tickers => "tickers",
+            Self::Poisson => "poisson",
+            Self::Bursts => "bursts",
+            Self::Disk => "disk",
+            Self::Web => "web",
+            Self::Commits => "commits",
+            Self::Timeouts => "timeouts",
+            Self::Arrivals => "arrivals",
+            Self::Relay => "relay",
+            Self::Limited => "limited",
+        }
+    }
+
+    /// How many CPUs it runs on: the client's, and one for each server.
+    pub fn cpus(self) -> usize {
+        match self {
+            Self::Relay => 4,
+            _ => 2,
+        }
+    }
+
     /// The same for the same `seed`. A lone thread that makes no calls has the server's CPU,
     /// since the client's is by default CPU 0, which cannot be `nohz_full`.
     pub fn scripts(self, seed: u64) -> Vec<Script> {
-        use Step::{Call, Fork, Pause, Touch, Work};
+        use Step::{Fork, Limit, Pause, Touch, Work};
 
         let random = &mut SmallRng::seed_from_u64(seed);
         let script = |side, steps| Script { side, steps };
         let alone = |steps| vec![script(Side::Server, steps)];
         let client = |steps| vec![script(Side::Client, steps)];
+        let waits = |time| Step::Call(Call::waiting(time));
+        let works = |time| Step::Call(Call::working(time));
         match self {
             Self::Idle => alone(vec![Pause(5000 * MS)]),
             Self::Forks => alone(vec![Fork(3 * MS); 300]),
@@ -95,18 +180,41 @@ impl Load {
                 let sides = [Side::Client, Side::Server].into_iter().cycle();
                 (4..=27).zip(sides).map(ticker).collect()
             }
-            Self::Poisson => client(rounds(2000, || [pause(random, 700 * US), SHORT_CALL])),
+            Self::Poisson => client(poisson(random)),
             Self::Bursts => client(rounds(60, || {
                 repeat_n(SHORT_CALL, 40).chain([Pause(15 * MS)])
             })),
             Self::Disk => client(rounds(1500, || {
                 let usual = if random.random_ratio(1, 5) { 3500 } else { 100 } * US;
-                [Call(usual.mul_f64(random.random_range(0.75..1.25)))]
+                [waits(usual.mul_f64(random.random_range(0.75..1.25)))]
             })),
             Self::Web => client(rounds(300, || {
-                let (slow, think) = (Call(1200 * US), pause(random, 8 * MS));
+                let (slow, think) = (waits(1200 * US), pause(random, 8 * MS));
                 [Touch, SHORT_CALL, SHORT_CALL, slow, SHORT_CALL, think]
             })),
+            Self::Commits => client(rounds(400, || {
+                let statements = repeat_n(works(25 * US), random.random_range(2..=6));
+                let commit = waits(250 * US + exponential(random, 60 * US));
+                statements.chain([commit, pause(random, 1500 * US)])
+            })),
+            Self::Timeouts => client(rounds(1200, || {
+                [Step::Call(Call {
+                    timeout: Some(2 * MS),
+                    ..Call::waiting(exponential(random, 600 * US))
+                })]
+            })),
+            Self::Arrivals => {
+                let mut due = Duration::ZERO;
+                client(rounds(1500, || {
+                    due += exponential(random, 900 * US);
+                    [Step::Call(Call {
+                        due: Some(due),
+                        ..Call::working(15 * US)
+                    })]
+                }))
+            }
+            Self::Relay => client([Work(300 * US), works(300 * US)].repeat(300)),
+            Self::Limited => client([vec![Limit(2)], poisson(random)].concat()),
         }
     }
 }
@@ -115,14 +223,21 @@ fn rounds<R: IntoIterator<Item = Step>>(count: usize, mut round: impl FnMut() ->
     (0..count).flat_map(|_| round()).collect()
 }
 
-/// An exponential pause.
+fn poisson(random: &mut SmallRng) -> Vec<Step> {
+    rounds(2000, || [pause(random, 700 * US), SHORT_CALL])
+}
+
 fn pause(random: &mut SmallRng, mean: Duration) -> Step {
-    Step::Pause(mean.mul_f64((1.0 - random.random::<f64>()).recip().ln()))
+    Step::Pause(exponential(random, mean))
+}
+
+fn exponential(random: &mut SmallRng, mean: Duration) -> Duration {
+    mean.mul_f64((1.0 - random.random::<f64>()).recip().ln())
 }
 
 impl fmt::Display for Load {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        f.pad(self.name())
     }
 }
 
@@ -131,12 +246,15 @@ mod tests {
     use super::*;
 
     /// With no latency, in ms.
-    fn length(script: &Script) -> f64 {
-        let length = |step: &Step| match *step {
-            Step::Pause(time) | Step::Work(time) | Step::Fork(time) | Step::Call(time) => time,
-            Step::Touch => Duration::ZERO,
+    fn length(script: &Script, servers: u32) -> f64 {
+        let after = |start: Duration, step: &Step| match *step {
+            Step::Pause(time) | Step::Work(time) | Step::Fork(time) => start + time,
+            Step::Call(call) => {
+                start.max(call.due.unwrap_or_default()) + (call.work + call.wait) * servers
+            }
+            Step::Touch | Step::Limit(_) => start,
         };
-        (script.steps.iter().map(length).sum::<Duration>()).div_duration_f64(MS)
+        (script.steps.iter().fold(Duration::ZERO, after)).div_duration_f64(MS)
     }
 
     #[test]
@@ -151,14 +269,22 @@ mod tests {
             (Load::Bursts, 1, 2400, 900.0, 0.0),
             (Load::Disk, 1, 1500, 1170.0, 0.12),
             (Load::Web, 1, 1200, 2760.0, 0.15),
+            (Load::Commits, 1, 2000, 764.0, 0.12),
+            (Load::Timeouts, 1, 1200, 720.0, 0.08),
+            (Load::Arrivals, 1, 1500, 1350.0, 0.07),
+            (Load::Relay, 1, 300, 360.0, 0.0),
+            (Load::Limited, 1, 2000, 1400.0, 0.06),
         ] {
             let scripts = load.scripts(1);
             assert_eq!(scripts.len(), threads, "{load}");
             for script in &scripts {
                 let is_call = |step: &&Step| matches!(step, Step::Call(_));
-                assert_eq!(script.steps.iter().filter(is_call).count(), calls, "{load}");
+                let found = script.steps.iter().filter(is_call).count();
+                // Only in commits is the number of calls random.
+                let leeway = if load == Load::Commits { 80 } else { 0 };
+                assert!(found.abs_diff(calls) <= leeway, "{load}: {found} calls");
                 assert!(calls == 0 || script.side == Side::Client, "{load}");
-                let found = length(script);
+                let found = length(script, load.cpus() as u32 - 1);
                 assert!((found / ms - 1.0).abs() <= tolerance, "{load}: {found} ms");
             }
         }
@@ -166,7 +292,8 @@ mod tests {
 
     #[test]
     fn the_seed_decides_the_random_numbers() {
-        for load in [Load::Churn, Load::Poisson, Load::Disk, Load::Web] {
+        use Load::*;
+        for load in [Churn, Poisson, Disk, Web, Commits, Timeouts, Arrivals] {
             assert_eq!(load.scripts(1), load.scripts(1));
             assert_ne!(load.scripts(1), load.scripts(2));
         }

@@ -6,10 +6,9 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use clap::ValueEnum;
 use serde::{Serialize, Serializer};
 
-use crate::measure::loads::script::{Script, Side, Step};
+use crate::measure::loads::script::{Call, Script, Side, Step};
 use crate::measure::loads::Load;
 
 /// The server's waits in the ping-pong sweep, which span real states' target residencies.
@@ -27,14 +26,14 @@ pub enum Case {
 
 impl Case {
     pub fn all() -> impl Iterator<Item = Self> {
-        (Load::value_variants().iter().copied().map(Self::Load))
+        (Load::USUAL.iter().copied().map(Self::Load))
             .chain(SWEEP_US.map(Self::PingPong))
             .chain([Self::Threads, Self::Messages, Self::Reads])
     }
 
     /// About half a second of ping-pong.
     pub(super) fn ping_pong(wait_us: u64) -> Vec<Script> {
-        let call = Step::Call(Duration::from_micros(wait_us));
+        let call = Step::Call(Call::waiting(Duration::from_micros(wait_us)));
         vec![Script {
             side: Side::Client,
             steps: vec![call; (500_000 / (wait_us + 10)) as usize],

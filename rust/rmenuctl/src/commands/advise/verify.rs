@@ -18,6 +18,7 @@ use super::choice::Wishes;
 use super::pace::Cost;
 use super::search::Candidate;
 use crate::commands::conditions::Replayed;
+use crate::present::modelled::Modelled;
 use crate::present::table::{row, TextTable};
 
 #[derive(Serialize)]
@@ -90,9 +91,10 @@ pub fn run(
                 );
                 Ok(())
             })?;
+            let run = Modelled::from(metered);
             runs.push(Cost {
-                energy_ns: metered.energy_ns.max(1.0),
-                time_ns: metered.elapsed_ns as f64,
+                energy_ns: run.energy_ns.max(1.0),
+                time_ns: run.elapsed_ns as f64,
             });
         }
     }

@@ -7,12 +7,12 @@ use std::{fmt, iter};
 use indexmap::{IndexMap, IndexSet};
 use rmenu_analysis::spread::{self, Spread, CONFIDENCE_PERCENT};
 use rmenu_machine::measure::energy::Energy;
-use rmenu_machine::measure::meter::Metered;
 use rmenu_machine::measure::percent;
 use rmenu_machine::measure::suite::{self, Case, CaseRuns};
 use rmenu_trace::setting::Setting;
 use serde::Serialize;
 
+use crate::present::modelled::Modelled;
 use crate::present::table::{row, TextTable};
 use crate::present::text::{decimals, WIDTH};
 use crate::present::Show;
@@ -20,7 +20,7 @@ use crate::present::Show;
 #[derive(Serialize)]
 struct Run {
     #[serde(flatten)]
-    metered: Metered,
+    metered: Modelled,
     energy: Vec<Energy>,
 }
 
@@ -49,7 +49,7 @@ pub struct Suite {
 
 impl Run {
     fn figures(&self) -> IndexMap<String, f64> {
-        let Metered { total, .. } = self.metered;
+        let Modelled { total, .. } = self.metered;
         let misses = total
             .above
             .zip(total.below)
@@ -73,7 +73,7 @@ impl Run {
 impl From<CaseRuns> for Comparison {
     fn from(case: CaseRuns) -> Self {
         let run = |run: suite::Run| Run {
-            metered: run.metered,
+            metered: run.metered.into(),
             energy: run.energy,
         };
         let (governors, runs): (Vec<_>, Vec<Vec<_>>) = (case.results.into_iter())
