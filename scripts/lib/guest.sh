@@ -139,15 +139,16 @@ build_program() {
 	echo "$out/$target/release/$package"
 }
 
-# populate_guest DIR ARCH KERNEL: lays out the root file system.
+# populate_guest DIR ARCH KERNEL [RMENUCTL]: lays out the root file system.
 populate_guest() {
 	local dir=$1 arch=$2 modules shell rmenuctl
 	modules=$(build_modules "$arch" "$3")
 	shell=$(busybox "$arch")
-	rmenuctl=$(build_rmenuctl "$arch")
+	rmenuctl=${4:-$(build_rmenuctl "$arch")}
 	mkdir -p "$dir"/{bin,dev,proc,sys,tmp}
 	chmod 1777 "$dir/tmp"
-	cp "$shell" "$rmenuctl" "$dir/bin/"
+	cp "$shell" "$dir/bin/"
+	cp "$rmenuctl" "$dir/bin/rmenuctl"
 	cp "$ROOT/scripts/lib/init" "$dir/"
 	install -D -t "$dir/kselftest" "$3/source/tools/testing/selftests/kselftest/ktap_helpers.sh"
 	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs -r cp -t "$dir")

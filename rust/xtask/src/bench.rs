@@ -2,7 +2,7 @@
 
 //! `make bench`: each part measures, prints its tables, and puts its figures beside their targets.
 
-mod advice;
+pub mod advice;
 mod cost;
 mod instructions;
 mod kernel;
@@ -30,6 +30,7 @@ const PARTS: &[(&str, &[&str], Measure)] = &[
     ("instructions", instructions::TRACES, instructions::run),
     ("kernel", kernel::CASES, kernel::run),
     ("programs", programs::PROGRAMS, programs::run),
+    ("controls", programs::WITH_CONTROLS, programs::run_controls),
 ];
 
 type Job<'a> = (&'a str, Vec<&'a str>, Measure);
@@ -50,40 +51,41 @@ fn parse(word: &str) -> Result<Job<'_>> {
     Ok((name, cases.into(), measure))
 }
 
-/// Runs every job, whatever became of those before it, and says what went wrong.
-fn run_all(jobs: &[Job<'_>], show: fn(&Scorecard, &str)) -> Vec<String> {
-    let mut faults = Vec::new();
+/// Runs every job, whatever became of those before it.
+fn run_all(jobs: &[Job<'_>]) -> Scorecard {
+    let mut all = Scorecard::default();
     for (name, cases, measure) in jobs {
         eprintln!("==> Benchmark: {name}");
         let mut card = Scorecard::default();
-        if let Err(error) = measure(&mut card, cases) {
-            faults.push(format!("{name} failed: {error:#}"));
+        let measured = measure(&mut card, cases);
+        if let Err(error) = &measured {
+            eprintln!("==> {name} failed: {error:#}");
         }
-        show(&card, &format!("Targets: {name}"));
-        if card.missed() > 0 {
-            faults.push(format!("{name} missed {} target(s)", card.missed()));
-        }
+        all.add_part(name, card, measured.is_err());
     }
-    faults
+    all
 }
 
-/// Returns whether every part ran and met its targets.
+/// Prints a line for each target, and returns whether all held.
+fn conclude(card: &Scorecard) -> bool {
+    card.print("Targets");
+    card.missed() == 0
+}
+
+/// Returns whether every part ran and held its targets.
 pub fn run(words: &[String]) -> Result<bool> {
     let jobs: Result<Vec<_>> = match words {
         [] => PARTS.iter().map(|part| parse(part.0)).collect(),
         _ => words.iter().map(|word| parse(word)).collect(),
     };
-    let faults = run_all(&jobs?, Scorecard::print);
-    faults.iter().for_each(|fault| eprintln!("==> {fault}"));
-    Ok(faults.is_empty())
+    Ok(conclude(&run_all(&jobs?)))
 }
 
-/// The part `live`, narrowed or widened. Returns whether it met its targets.
-pub fn run_live(args: &live::Args) -> Result<bool> {
+/// Runs one part with options of its own, and returns whether it held its targets.
+pub fn run_part(part: impl FnOnce(&mut Scorecard) -> Result<()>) -> Result<bool> {
     let mut card = Scorecard::default();
-    args.run(&mut card)?;
-    card.print("Targets: live");
-    Ok(card.missed() == 0)
+    part(&mut card)?;
+    Ok(conclude(&card))
 }
 
 #[cfg(test)]
@@ -91,17 +93,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_part_runs_and_each_miss_or_failure_is_reported() {
+    fn every_part_runs_and_each_miss_or_failure_counts() {
         let score: Measure = |card, cases| {
             card.at_most("figure", cases[0].parse()?, 1.0);
             Ok(())
         };
-        let jobs = ["1.1", "x", "1", "NaN"].map(|figure| (figure, vec![figure], score));
-        let faults = [
-            "1.1 missed 1 target(s)",
-            "x failed: invalid float literal",
-            "NaN missed 1 target(s)",
-        ];
-        assert_eq!(run_all(&jobs, |_, _| ()), faults);
+        let missed = |figures: &[&'static str]| {
+            let jobs = figures.iter().map(|&figure| (figure, vec![figure], score));
+            run_all(&Vec::from_iter(jobs)).missed()
+        };
+        assert_eq!(missed(&["1"]), 0);
+        assert_eq!(missed(&["1.1", "x", "1", "NaN"]), 3);
     }
 }

@@ -3,6 +3,7 @@
 //! Running a command in a guest of `scripts/vm`.
 
 use std::ffi::OsString;
+use std::io::BufReader;
 use std::process::{Command, Stdio};
 
 use anyhow::{ensure, Result};
@@ -14,11 +15,16 @@ use crate::host;
 pub struct Guest(Vec<OsString>);
 
 impl Guest {
-    /// The x86 guest in virtual time, with the sample traces in `/traces`, the scripts of
-    /// `rust/xtask/guest/` in `/guest`, and no module loaded.
-    pub fn x86() -> Self {
+    /// The x86 guest in virtual time, with no module loaded.
+    pub fn bare() -> Self {
         let options = ["--arch=x86_64", "--icount", "--timeout=3600"];
         Self(options.map(Into::into).into())
+    }
+
+    /// The same, with the sample traces in `/traces` and the scripts of `rust/xtask/guest/` in
+    /// `/guest`.
+    pub fn x86() -> Self {
+        Self::bare()
             .with("--add", host::path("samples/traces"))
             .with("--add", host::path("rust/xtask/guest"))
     }
@@ -29,13 +35,17 @@ impl Guest {
         self
     }
 
+    fn command(&self, script: &str) -> Command {
+        let mut command = Command::new(host::path("scripts/vm"));
+        (command.args(&self.0))
+            .args(["--", &format!("set -e\n{script}")])
+            .stderr(Stdio::inherit());
+        command
+    }
+
     /// Runs a shell script, which stops at its first failure, and returns its standard output.
     pub fn run(&self, script: &str) -> Result<Vec<u8>> {
-        let output = Command::new(host::path("scripts/vm"))
-            .args(&self.0)
-            .args(["--", &format!("set -e\n{script}")])
-            .stderr(Stdio::inherit())
-            .output()?;
+        let output = self.command(script).output()?;
         ensure!(output.status.success(), "{} from {script}", output.status);
         Ok(output.stdout)
     }
@@ -43,5 +53,22 @@ impl Guest {
     /// Runs a script that prints one or more JSON values, and nothing else.
     pub fn json<T: DeserializeOwned>(&self, script: &str) -> Result<Vec<T>> {
         host::json(str::from_utf8(&self.run(script)?)?)
+    }
+
+    /// The same, but hands over each value as soon as it is printed.
+    pub fn each_json<T: DeserializeOwned>(
+        &self,
+        script: &str,
+        mut take: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let mut child = self.command(script).stdout(Stdio::piped()).spawn()?;
+        let output = BufReader::new(child.stdout.take().expect("it is piped"));
+        let mut values = serde_json::Deserializer::from_reader(output).into_iter();
+        let taken = values.try_for_each(|value| take(value?));
+        drop(values);
+        let status = child.wait()?;
+        taken?;
+        ensure!(status.success(), "{status} from {script}");
+        Ok(())
     }
 }

@@ -2,15 +2,16 @@
 
 //! The checkout, and the set-up functions of `scripts/lib/`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{ensure, Context, Result};
 use serde::de::DeserializeOwned;
 use xshell::{cmd, Shell};
 
-/// A path in the checkout.
+/// A path in the checkout that the scripts name in `ROOT`, or else in the one that was built.
 pub fn path(relative: &str) -> PathBuf {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).join(relative)
+    let built = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+    PathBuf::from(std::env::var_os("ROOT").unwrap_or(built.into())).join(relative)
 }
 
 /// A shell at the top of the checkout.

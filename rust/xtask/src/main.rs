@@ -26,6 +26,8 @@ enum Task {
     },
     /// Run the benchmark's live loads on other tables, governors or kernel arguments
     Live(bench::live::Args),
+    /// Check rmenuctl's advice on other tables, or for some of the loads
+    Advice(bench::advice::Args),
     /// Follow the calls from an x86 module's idle hooks, and list those that are not allowed
     IdlePath { module: PathBuf },
     /// Check in a guest that all of released/surface.txt is still there
@@ -60,7 +62,8 @@ const ARCHES: [&str; 2] = ["ppc64le", "x86_64"];
 fn main() -> Result<ExitCode> {
     let passed = match Task::parse() {
         Task::Bench { parts } => bench::run(&parts)?,
-        Task::Live(args) => bench::run_live(&args)?,
+        Task::Live(args) => bench::run_part(|card| args.run(card))?,
+        Task::Advice(args) => bench::run_part(|card| args.run(card))?,
         Task::IdlePath { module } => idle_path::check(&std::path::absolute(module)?)?,
         Task::Released { print: true } => released::print()?,
         Task::Released { print: false } => released::check()?,

@@ -1,35 +1,73 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Whether `rmenuctl advise` is right: what it recommends for a live load, measured beside every
-//! stock governor at every depth.
+//! Whether `rmenuctl advise` is right: what it recommends for a live load, measured beside the
+//! current setting and every stock governor at every depth.
 
-use anyhow::{ensure, Result};
+mod case;
+mod recordings;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
 use clap::Parser;
 use serde::Deserialize;
+use xshell::cmd;
 
-use super::live::runs::{Job, Outcome, Platform, Runner, PIN_RCU};
-use super::live::LOADS;
+use super::live::platform::Platform;
+use super::live::runs::{Job, Runner};
 use super::scorecard::{print_table, Scorecard};
+use crate::host;
+use case::{Case, Goal};
 
 pub const TABLES: &[&str] = &["spr", "adl"];
+
+/// Beside the live benchmark's: a chain that hops among four CPUs, and a load that holds a limit.
+const MORE_LOADS: [&str; 2] = ["relay", "limited"];
 
 /// Those of the guest's kernel.
 const GOVERNORS: [&str; 3] = ["menu", "teo", "ladder"];
 
-const GOALS: [&str; 3] = ["energy", "balanced", "latency"];
+#[derive(Parser)]
+pub struct Args {
+    /// Tables of samples/tables/ or table files, each with its tick rate if that is not 250
+    #[arg(long, value_name = "TABLE[@HZ],...", value_delimiter = ',', default_values = TABLES)]
+    tables: Vec<String>,
 
-const MAX_OVER_BEST: f64 = 1.05;
+    /// The loads [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = loads())]
+    #[arg(value_parser = loads(), hide_default_value = true)]
+    loads: Vec<String>,
 
-/// The goal `latency` is the least energy among the settings this close to the fastest.
-const NEARLY_FASTEST: f64 = 1.02;
+    /// The governor to record under
+    #[arg(long, default_value = "menu", value_parser = GOVERNORS)]
+    current: String,
 
-/// The time of `forks` differs from one process to the next by as much as that. The other loads
-/// repeat.
-const FORKS_RUNS: u32 = 8;
+    /// Keep the recordings here, and use those that it has even if the recorder has changed
+    #[arg(long, value_name = "DIR")]
+    traces: Option<PathBuf>,
 
+    /// Ask this rmenuctl for the advice, and build none for that
+    #[arg(long, value_name = "FILE")]
+    rmenuctl: Option<PathBuf>,
+
+    /// Also show what every stock setting measured
+    #[arg(long)]
+    settings: bool,
+
+    #[command(flatten)]
+    runner: Runner,
+}
+
+fn loads() -> Vec<&'static str> {
+    [&super::live::LOADS[..], &MORE_LOADS].concat()
+}
+
+/// What `rmenuctl advise --json` prints.
 #[derive(Deserialize)]
 struct Advice {
     recommended: Recommended,
+    #[serde(default)]
+    cannot_tell: bool,
 }
 
 #[derive(Deserialize)]
@@ -37,163 +75,89 @@ struct Recommended {
     setting: String,
 }
 
+/// The part `advice` of `make bench`.
 pub fn run(card: &mut Scorecard, tables: &[&str]) -> Result<()> {
-    let runner = Runner::parse_from(["advice"]);
-    for table in tables {
-        let platform = &Platform::new(table)?;
-        let (stock, advice) = (stock_settings(platform), ask(&runner, platform)?);
-        let mut rows = Vec::new();
-        for (load, advice) in LOADS.into_iter().zip(advice.chunks(GOALS.len())) {
-            let job = |governor| Job {
+    Args::try_parse_from(["advice", "--tables", &tables.join(",")])?.run(card)
+}
+
+impl Args {
+    pub fn run(&self, card: &mut Scorecard) -> Result<()> {
+        let platforms = self.tables.iter().map(|table| Platform::new(table));
+        let platforms = platforms.collect::<Result<Vec<_>>>()?;
+        let governor = &self.current;
+        let current = Vec::from_iter(platforms.iter().flat_map(|platform| {
+            (self.loads.iter()).map(move |load| Job {
                 platform,
                 load,
                 governor,
-            };
-            let jobs = Vec::from_iter(stock.iter().chain(advice).map(String::as_str).map(job));
-            let outcomes = measure(&jobs, if load == "forks" { FORKS_RUNS } else { 1 })?;
-            let (stock, advised) = outcomes.split_at(stock.len());
-            for (goal, advised) in GOALS.into_iter().zip(advised) {
-                let (best, ratio) = judge(goal, stock, advised);
-                card.at_most(
-                    format!("{} on {table}, goal {goal}", advised.load),
-                    ratio,
-                    MAX_OVER_BEST,
-                );
-                let mut row = Vec::from(
-                    [&advised.load, goal, &advised.governor, &best.governor].map(String::from),
-                );
-                let ratios = [
-                    advised.energy_ns / best.energy_ns,
-                    advised.elapsed_ns / best.elapsed_ns,
-                    ratio,
-                ];
-                row.extend(ratios.map(|ratio| format!("{ratio:.3}")));
-                rows.push(row);
+            })
+        }));
+        let advice = self.ask(&current)?;
+
+        // For each recording: the advice for each goal, and then the stock settings.
+        let settings = Vec::from_iter(current.iter().zip(&advice).map(|(job, advice)| {
+            let advised = advice
+                .iter()
+                .map(|advice| advice.recommended.setting.clone());
+            Vec::from_iter(advised.chain(job.platform.stock_settings(&GOVERNORS)))
+        }));
+        let jobs = current.iter().zip(&settings).flat_map(|(&job, settings)| {
+            settings.iter().map(move |governor| Job { governor, ..job })
+        });
+        let outcomes = self.runner.measure(&Vec::from_iter(jobs))?;
+
+        let (mut outcomes, mut cases) = (&outcomes[..], Vec::new());
+        for ((job, advice), settings) in current.iter().zip(&advice).zip(&settings) {
+            let own = outcomes
+                .split_off(..settings.len())
+                .expect("each job has an outcome");
+            let (advised, stock) = own.split_at(advice.len());
+            let place = format!("{} on {}", job.load, job.platform.table.name);
+            if self.settings {
+                case::show_settings(&place, stock);
+            }
+            let current = stock.iter().find(|run| run.governor == *governor);
+            let current = current.expect("it is one of the stock settings");
+            for ((goal, advice), advised) in Goal::ALL.into_iter().zip(advice).zip(advised) {
+                let (place, cannot_tell) = (place.clone(), advice.cannot_tell);
+                cases.push(Case {
+                    place,
+                    goal,
+                    cannot_tell,
+                    advised,
+                    current,
+                    stock,
+                });
             }
         }
-        let header = [
-            "load",
-            "goal",
-            "recommended",
-            "best",
-            "energy\n/ best",
-            "time\n/ best",
-            "figure\n/ best",
-        ];
+        let title =
+            format!("Advice from recordings under {governor}, measured in the emulated x86 kernel");
         print_table(
-            &format!(
-                "Advice, measured in the emulated x86 kernel, {}",
-                platform.label()
-            ),
+            &title,
             4,
-            &header,
-            rows,
+            &Case::HEADER,
+            cases.iter().map(Case::row).collect(),
         );
+        case::targets(card, &cases);
+        Ok(())
     }
-    Ok(())
-}
 
-/// Each job's mean energy and time over `runs` runs.
-fn measure(jobs: &[Job<'_>], runs: u32) -> Result<Vec<Outcome>> {
-    let run = |seed: u32| Runner::parse_from(["advice", "--seed", &seed.to_string()]).measure(jobs);
-    let mut means = run(1)?;
-    for count in 2..=runs {
-        for (mean, outcome) in means.iter_mut().zip(run(count)?) {
-            mean.energy_ns += (outcome.energy_ns - mean.energy_ns) / f64::from(count);
-            mean.elapsed_ns += (outcome.elapsed_ns - mean.elapsed_ns) / f64::from(count);
-        }
-    }
-    Ok(means)
-}
-
-/// Each governor, with each number of its deepest states disabled.
-fn stock_settings(platform: &Platform) -> Vec<String> {
-    let names = Vec::from_iter(
-        platform
-            .table
-            .states
-            .iter()
-            .map(|state| state.name.as_str()),
-    );
-    let mut settings = Vec::new();
-    for governor in GOVERNORS {
-        settings.push(governor.into());
-        let depths = (1..names.len()).rev();
-        settings
-            .extend(depths.map(|depth| format!("{governor}:disable={}", names[depth..].join("+"))));
-    }
-    settings
-}
-
-/// The setting for each load and goal, from a recording under the kernel's default governor.
-fn ask(runner: &Runner, platform: &Platform) -> Result<Vec<String>> {
-    let mut script = String::from(PIN_RCU);
-    for load in LOADS {
-        script += &format!(
-            "rmenuctl record -o /tmp/{load}.csv -- {} >/dev/null\n",
-            runner.command(load)
-        );
-        script.extend(
-            GOALS.map(|goal| format!("rmenuctl advise --json --goal {goal} /tmp/{load}.csv\n")),
-        );
-    }
-    let advice = runner
-        .guest(platform)
-        .json::<Advice>(&platform.script(&script))?;
-    ensure!(
-        advice.len() == LOADS.len() * GOALS.len(),
-        "some advice is missing"
-    );
-    Ok(advice
-        .into_iter()
-        .map(|advice| advice.recommended.setting)
-        .collect())
-}
-
-/// The best of `stock` for a goal, and the goal's figure for `advised` over that. For latency it is
-/// the worse of energy and time, so that neither can be bought with the other.
-fn judge<'a>(goal: &str, stock: &'a [Outcome], advised: &Outcome) -> (&'a Outcome, f64) {
-    let figure = |run: &Outcome| {
-        if goal == "balanced" {
-            run.product()
-        } else {
-            run.energy_ns
-        }
-    };
-    let fastest_ns = stock
-        .iter()
-        .map(|run| run.elapsed_ns)
-        .fold(f64::INFINITY, f64::min);
-    let competes =
-        |run: &&Outcome| goal != "latency" || run.elapsed_ns <= fastest_ns * NEARLY_FASTEST;
-    let best = stock
-        .iter()
-        .filter(competes)
-        .min_by(|a, b| figure(a).total_cmp(&figure(b)));
-    let best = best.expect("the fastest competes");
-    let slowdown = if goal == "latency" {
-        advised.elapsed_ns / best.elapsed_ns
-    } else {
-        0.0
-    };
-    (best, (figure(advised) / figure(best)).max(slowdown))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_goal_has_its_own_best() {
-        let outcome = |(energy_ns, elapsed_ns)| Outcome {
-            energy_ns,
-            elapsed_ns,
-            ..Outcome::default()
+    /// The advice for each goal, from a recording of each job.
+    fn ask(&self, jobs: &[Job<'_>]) -> Result<Vec<Vec<Advice>>> {
+        let traces = recordings::of(&self.runner, jobs, self.traces.as_deref())?;
+        let rmenuctl = match &self.rmenuctl {
+            Some(file) => std::path::absolute(file)?,
+            None => host::rmenuctl()?.into(),
         };
-        let stock = [(10.0, 202.0), (12.0, 110.0), (20.0, 101.0), (40.0, 100.0)].map(outcome);
-        let judged = GOALS
-            .map(|goal| judge(goal, &stock, &stock[0]))
-            .map(|(best, ratio)| (best.energy_ns, ratio));
-        assert_eq!(judged, [(10.0, 1.0), (12.0, 2020.0 / 1320.0), (20.0, 2.0)]);
+        let sh = host::shell()?;
+        let ask = |trace: &Path, goal: Goal| {
+            let goal = goal.name();
+            let json = cmd!(sh, "{rmenuctl} advise --json --goal {goal} {trace}").read()?;
+            serde_json::from_str(&json)
+                .with_context(|| format!("cannot read the advice {json:.200}"))
+        };
+        let for_each_goal =
+            |trace: &PathBuf| Goal::ALL.iter().map(|&goal| ask(trace, goal)).collect();
+        traces.iter().map(for_each_goal).collect()
     }
 }

@@ -1,16 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The loads of `rmenuctl load` in the real kernel: energy times time, beside menu and teo.
+//! The loads of `rmenuctl load` in the real kernel: time, delay and energy, beside menu and teo.
 
+pub mod cache;
+pub mod outcome;
+pub mod platform;
 pub mod runs;
 mod score;
+mod show;
 
 use anyhow::Result;
 use clap::Parser;
 
-use super::results::GOVERNORS;
 use super::scorecard::Scorecard;
-use runs::{Job, Platform, Runner};
+use platform::Platform;
+use runs::{Job, Runner};
+use score::{Cell, PEERS};
 
 /// The tables that the targets hold on.
 pub const TABLES: &[&str] = &[
@@ -24,8 +29,9 @@ pub const TABLES: &[&str] = &[
     "mt8196@1000",
 ];
 
-pub const LOADS: [&str; 9] = [
-    "idle", "forks", "churn", "periodic", "tickers", "poisson", "bursts", "disk", "web",
+pub const LOADS: [&str; 12] = [
+    "idle", "forks", "churn", "periodic", "tickers", "poisson", "bursts", "disk", "web", "commits",
+    "timeouts", "arrivals",
 ];
 
 #[derive(Parser)]
@@ -39,7 +45,7 @@ pub struct Args {
     #[arg(value_parser = LOADS, hide_default_value = true)]
     loads: Vec<String>,
 
-    /// What to hold against menu and teo, such as rmenu,rmenu:latency_weight=600
+    /// What to hold against menu and teo, such as rmenu,rmenu:latency_budget_ppm=1000
     #[arg(
         long,
         value_name = "LIST",
@@ -52,40 +58,79 @@ pub struct Args {
     #[arg(long)]
     states: bool,
 
+    /// Also compare with the best of menu and teo with any of the deepest states disabled
+    #[arg(long)]
+    tuned: bool,
+
     #[command(flatten)]
     runner: Runner,
 }
 
-/// The part of `make bench`.
+/// The part `live` of `make bench`.
 pub fn run(card: &mut Scorecard, tables: &[&str]) -> Result<()> {
-    Args::try_parse_from(["live", "--tables", &tables.join(",")])?.run(card)
+    let args = |tables: &[&str]| Args::try_parse_from(["live", "--tables", &tables.join(",")]);
+    args(tables)?.run(card)?;
+    // The part `advice` measures the same settings, so on its tables they cost nothing more.
+    let mut tuned = tables.to_vec();
+    tuned.retain(|table| super::advice::TABLES.contains(table));
+    match tuned[..] {
+        [] => Ok(()),
+        _ => args(&tuned)?.compare_with_tuned(),
+    }
 }
 
 impl Args {
     pub fn run(&self, card: &mut Scorecard) -> Result<()> {
-        let platforms =
-            Result::<Vec<_>>::from_iter(self.tables.iter().map(|table| Platform::new(table)))?;
-        let mut governors = GOVERNORS[..2].to_vec();
-        governors.extend(self.governors.iter().map(String::as_str));
-        let mut jobs = Vec::new();
-        for platform in &platforms {
-            for load in &self.loads {
-                jobs.extend(governors.iter().map(|governor| Job {
-                    platform,
-                    load,
-                    governor,
-                }));
-            }
+        let platforms = self.platforms()?;
+        let cells = self.measure(&platforms, |_| PEERS.map(String::from).into())?;
+        show::runs(&cells, self.states);
+        for judged in 0..self.governors.len() {
+            show::summary(&cells, judged);
+            score::targets(card, &cells, judged);
         }
-        let outcomes = self.runner.measure(&jobs)?;
-        let cells = jobs
-            .chunks(governors.len())
-            .zip(outcomes.chunks(governors.len()));
-        let cells = cells.map(|(jobs, runs)| score::Cell {
-            platform: jobs[0].platform,
-            runs,
-        });
-        score::report(card, &Vec::from_iter(cells), self.states);
+        match self.tuned {
+            true => self.compare_with_tuned(),
+            false => Ok(()),
+        }
+    }
+
+    fn compare_with_tuned(&self) -> Result<()> {
+        let platforms = self.platforms()?;
+        let cells = self.measure(&platforms, |platform| platform.stock_settings(&PEERS))?;
+        (0..self.governors.len()).for_each(|judged| show::tuned(&cells, judged));
         Ok(())
+    }
+
+    fn platforms(&self) -> Result<Vec<Platform>> {
+        self.tables
+            .iter()
+            .map(|table| Platform::new(table))
+            .collect()
+    }
+
+    /// Each load on each platform, under that platform's `peers` and the governors to judge.
+    fn measure<'a>(
+        &self,
+        platforms: &'a [Platform],
+        peers: impl Fn(&Platform) -> Vec<String>,
+    ) -> Result<Vec<Cell<'a>>> {
+        let peers = Vec::from_iter(platforms.iter().map(peers));
+        let places = platforms.iter().zip(&peers);
+        let places = places.flat_map(|place| self.loads.iter().map(move |load| (place, load)));
+        let jobs = places.clone().flat_map(|((platform, peers), load)| {
+            let governors = peers.iter().chain(&self.governors);
+            governors.map(move |governor| Job {
+                platform,
+                load,
+                governor,
+            })
+        });
+        let mut outcomes = self.runner.measure(&Vec::from_iter(jobs))?.into_iter();
+        let cells = places.map(|((platform, peers), _)| Cell {
+            platform,
+            peers: outcomes.by_ref().take(peers.len()).collect(),
+            judged: outcomes.by_ref().take(self.governors.len()).collect(),
+        });
+        Ok(cells.collect())
     }
 }

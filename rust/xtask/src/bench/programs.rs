@@ -5,19 +5,36 @@
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::results::{each_governor, mean, Report};
+use super::results::{each_governor, mean, Report, GOVERNORS};
 use super::scorecard::{print_table, Scorecard};
 use crate::{guest::Guest, host};
 
 /// The functions of `guest/programs.sh`.
-pub const PROGRAMS: &[&str] = &["pgbench_select", "sync_writes", "ping_pong", MANY_CLIENTS];
+pub const PROGRAMS: &[&str] = &[
+    "pgbench_select",
+    "pgbench_read_write",
+    "sync_writes",
+    "ping_pong",
+    MANY_CLIENTS,
+];
+
+/// Those that the part `controls` runs.
+pub const WITH_CONTROLS: &[&str] = &["pgbench_select", "sync_writes", "ping_pong"];
 
 /// It has no target: its four vCPUs share one clock, so each is charged for the others' work.
 const MANY_CLIENTS: &str = "pgbench_clients";
-const MANY_CLIENTS_GOVERNORS: &str = "menu,teo,rmenu,rmenu:polling_bias=1";
 
-const GOVERNORS: &str = "menu,teo,rmenu,rmenu:polling_bias=1,rmenu:latency_weight=0,\
-    rmenu:latency_weight=2000,rmenu:latency_multiplier=10,rmenu:io_boost=1";
+const CONTROLS: [&str; 5] = [
+    "polling_bias=1",
+    "latency_weight=0",
+    "latency_weight=2000",
+    "latency_multiplier=10",
+    "io_boost=1",
+];
+
+/// The runs under each governor. The controls have no target, and make do with fewer.
+const RUNS: u32 = 5;
+const RUNS_OF_CONTROLS: u32 = 2;
 
 /// Each table, and an override that makes its deepest state wait for a longer sleep.
 const TABLES: [(&str, &str); 2] = [
@@ -30,9 +47,9 @@ const MAX_SLOWDOWN_PERCENT: f64 = 1.0;
 const MAX_SPREAD_PERCENT: f64 = 2.0;
 
 const LEGEND: &str = "
-Each client has one operation in flight, so the mean latency follows from the
-throughput. \"vs best\" is against the faster of menu and teo, and \"spread\" is the range of
-the runs over their mean. Above and below are of the entries to a state, and
+Each client has one operation in flight, so its mean latency, with any think time, follows
+from the throughput. \"vs best\" is against the faster of menu and teo, and \"spread\" is the
+range of the runs over their mean. Above and below are of the entries to a state, and
 \"polling\" and \"deepest\" are the shares of the time spent in those states.";
 
 #[derive(Deserialize)]
@@ -168,18 +185,43 @@ impl Benchmark {
     }
 }
 
+/// Runs a program in a guest of its own, `runs` times under each of `governors`.
+fn measure(program: &str, table: &str, governors: &[String], runs: u32) -> Result<Benchmark> {
+    let cpus = if program == MANY_CLIENTS { "4" } else { "2" };
+    let mut guest = Guest::x86().with("--cpus", cpus);
+    if program.starts_with("pgbench") {
+        let postgres = host::set_up(&["postgres_files"])?;
+        guest = postgres
+            .lines()
+            .fold(guest, |guest, dir| guest.with("--add", dir));
+    }
+    let script = format!(
+        "sh /guest/programs.sh {program} {table} {} {runs}",
+        governors.join(",")
+    );
+    Ok(guest.json(&script)?.swap_remove(0))
+}
+
+/// The part `programs`: rmenu's defaults beside menu and teo.
 pub fn run(card: &mut Scorecard, programs: &[&str]) -> Result<()> {
-    let postgres = host::set_up(&["postgres_files"])?;
-    for (table, setting) in TABLES {
-        for &program in programs {
-            let (cpus, governors) = match program {
-                MANY_CLIENTS => ("4", MANY_CLIENTS_GOVERNORS.into()),
-                _ => ("2", format!("{GOVERNORS},rmenu:{setting}")),
-            };
-            let guest =
-                (postgres.lines()).fold(Guest::x86(), |guest, dir| guest.with("--add", dir));
-            let script = format!("sh /guest/programs.sh {program} {table} {governors}");
-            guest.with("--cpus", cpus).json::<Benchmark>(&script)?[0].report(card)?;
+    for (table, _) in TABLES {
+        for program in programs {
+            measure(program, table, &GOVERNORS.map(String::from), RUNS)?.report(card)?;
+        }
+    }
+    println!("{LEGEND}");
+    Ok(())
+}
+
+/// The part `controls`: what each of rmenu's controls does to the programs. It has no target.
+pub fn run_controls(_: &mut Scorecard, programs: &[&str]) -> Result<()> {
+    for (table, longer_residency) in TABLES {
+        let controls = CONTROLS.into_iter().chain([longer_residency]);
+        let mut governors = Vec::from(GOVERNORS.map(String::from));
+        governors.extend(controls.map(|control| format!("rmenu:{control}")));
+        for program in programs {
+            let benchmark = measure(program, table, &governors, RUNS_OF_CONTROLS)?;
+            benchmark.report(&mut Scorecard::default())?;
         }
     }
     println!("{LEGEND}");

@@ -41,6 +41,11 @@ pub fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
     (count > 0.0).then(|| sum / count)
 }
 
+/// Not a number if there are no values.
+pub fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    mean(values.map(f64::ln)).map_or(f64::NAN, f64::exp)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -40,9 +40,23 @@ impl Scorecard {
         let mut row = row(&what.into(), [figure], 3);
         row.extend([
             target.to_string(),
-            if met { "met" } else { "MISSED" }.into(),
+            if met { "held" } else { "MISSED" }.into(),
         ]);
         self.rows.push(row);
+    }
+
+    /// Takes in the lines of one part of the benchmark. If it failed, that is one more miss.
+    pub fn add_part(&mut self, name: &str, mut part: Self, failed: bool) {
+        if failed {
+            part.missed += 1;
+            let row = ["it could not be run to its end", "", "", "FAILED"];
+            part.rows.push(row.map(String::from).into());
+        }
+        self.missed += part.missed;
+        for mut row in part.rows {
+            row[0] = format!("{name}: {}", row[0]);
+            self.rows.push(row);
+        }
     }
 
     pub fn missed(&self) -> usize {
