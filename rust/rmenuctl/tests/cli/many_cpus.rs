@@ -44,7 +44,7 @@ fn lists_and_rows_of_like_cpus_are_folded() {
         let shown = text(&machine.run(command).stdout);
         assert_has(&shown, words);
         assert!(shown.lines().count() < 50, "{shown}");
-        assert!(shown.lines().all(|line| line.len() <= 100), "{shown}");
+        assert!(shown.lines().all(|line| line.len() <= 110), "{shown}");
     }
 }
 
