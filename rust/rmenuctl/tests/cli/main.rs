@@ -13,6 +13,7 @@ mod help;
 mod import;
 mod interference;
 mod load;
+mod manual;
 mod many_cpus;
 mod outputs;
 mod record;
