@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Ctrl-C, SIGTERM and SIGHUP as requests to stop, so that a command can tidy up first.
+//! SIGINT, SIGQUIT, SIGTERM and SIGHUP as requests to stop, so that a command can tidy up first.
 //!
 //! Waiting is done in `ppoll` on a pipe that the handlers write to. A tool that measures idle
 //! CPUs must not wake one just to look at a flag.
@@ -10,7 +10,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{self, Command, ExitCode, ExitStatus};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{fmt, fs};
@@ -18,12 +18,14 @@ use std::{fmt, fs};
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::poll::{ppoll, PollFd, PollFlags};
-use nix::sys::signal::{kill, Signal};
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 use signal_hook::low_level::{pipe, unregister};
 use signal_hook::{flag, SigId};
 
-/// How long a child has to act on the Ctrl-C that the terminal sent it, before we send one too.
+use super::family::{self, Family};
+
+/// How long a child has to act on the Ctrl-C or Ctrl-\ that the terminal sent it, before we send one too.
 const OWN_SIGNAL_GRACE: Duration = Duration::from_millis(300);
 
 /// How long a child has after our signal, before it is killed.
@@ -38,6 +40,10 @@ struct Handlers {
 
 static HANDLERS: OnceLock<Handlers> = OnceLock::new();
 
+static HAS_RUN_COMMAND: AtomicBool = AtomicBool::new(false);
+
+static COMMAND_FAILURE: OnceLock<ExitCode> = OnceLock::new();
+
 /// The error that [`check`] gives.
 #[derive(Debug)]
 struct Interrupted;
@@ -50,7 +56,7 @@ impl fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// From now on the three signals do not end the process: the caller must look for them.
+/// From now on those signals do not end the process: the caller must look for them.
 pub fn install() -> Result<()> {
     if HANDLERS.get().is_some() {
         return Ok(());
@@ -58,7 +64,8 @@ pub fn install() -> Result<()> {
     let received = Arc::new(AtomicUsize::new(0));
     let (reader, writer) = io::pipe()?;
     let hangup = (!under_nohup()).then_some(Signal::SIGHUP);
-    for signal in [Signal::SIGINT, Signal::SIGTERM].into_iter().chain(hangup) {
+    let signals = [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM];
+    for signal in signals.into_iter().chain(hangup) {
         flag::register_usize(signal as i32, Arc::clone(&received), signal as usize)?;
         pipe::register(signal as i32, writer.try_clone()?)?;
     }
@@ -149,9 +156,23 @@ pub fn command(words: &[OsString], stdout_is_ours: bool) -> Command {
     command
 }
 
-/// A running command. It is stopped if it is dropped, or if a signal comes while we wait for it.
+/// Whether this process has started a command of the user's.
+pub fn has_run_command() -> bool {
+    HAS_RUN_COMMAND.load(Ordering::Relaxed)
+}
+
+/// The status of the first command of the user's that has failed by itself.
+pub fn command_failure() -> Option<ExitCode> {
+    COMMAND_FAILURE.get().copied()
+}
+
+/// A running command. If it is dropped, or if a signal comes while we wait for it, it is stopped
+/// with all that it has started. One that ends by itself may leave a daemon behind.
 pub struct Child {
     process: process::Child,
+    family: Family,
+    /// Whether its status has been returned, so that nothing is left to stop.
+    is_over: bool,
     /// Gets a byte for each SIGCHLD.
     exits: PipeReader,
     handler: SigId,
@@ -160,11 +181,16 @@ pub struct Child {
 impl Child {
     pub fn spawn(command: &mut Command) -> Result<Self> {
         install()?;
+        family::adopt_orphans()?;
         let (exits, writer) = io::pipe()?;
         let handler = pipe::register(Signal::SIGCHLD as i32, writer)?;
         let process = command.spawn().inspect_err(|_| _ = unregister(handler));
+        let process = process.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+        HAS_RUN_COMMAND.store(true, Ordering::Relaxed);
         Ok(Self {
-            process: process.with_context(|| format!("cannot run {:?}", command.get_program()))?,
+            family: Family::of(Pid::from_raw(process.id() as i32)),
+            process,
+            is_over: false,
             exits,
             handler,
         })
@@ -187,50 +213,80 @@ impl Child {
     ) -> Result<Option<ExitStatus>> {
         let mut files = files.to_vec();
         files.extend(HANDLERS.get().map(|handlers| handlers.pipe.as_fd()));
-        match self.reap(timeout, &files)? {
-            None if signal().is_some() => self.stop().map(Some),
-            status => Ok(status),
+        let status = self.reap(deadline(timeout), &files)?;
+        // Ctrl-C may have ended the command already, but not its background jobs, which ignore it.
+        if signal().is_some() {
+            return self.stop().map(Some);
         }
+        self.is_over = status.is_some();
+        if let Some(failure) = status.filter(|status| !status.success()) {
+            COMMAND_FAILURE.get_or_init(|| exit_code(failure));
+        }
+        Ok(status)
     }
 
-    /// Passes our signal on, or else SIGTERM, and kills the command if it takes no notice.
+    /// Passes our signal on, or else SIGTERM, and kills whatever takes no notice.
     pub fn stop(&mut self) -> Result<ExitStatus> {
-        let grace = match signal() {
-            Some(Signal::SIGINT) => OWN_SIGNAL_GRACE,
+        self.is_over = true;
+        let polite = signal().unwrap_or(Signal::SIGTERM);
+        let grace = match polite {
+            Signal::SIGINT | Signal::SIGQUIT => OWN_SIGNAL_GRACE,
             _ => Duration::ZERO,
         };
-        let polite = signal().unwrap_or(Signal::SIGTERM);
-        for (grace, signal) in [(grace, polite), (KILL_GRACE, Signal::SIGKILL)] {
-            if let Some(status) = self.reap(Some(grace), &[])? {
-                return Ok(status);
-            }
-            kill(Pid::from_raw(self.process.id() as i32), signal)
-                .context("cannot stop the command")?;
+        let patience = deadline(Some(grace + KILL_GRACE));
+        let has_ended = self.reap(deadline(Some(grace)), &[])?.is_some();
+        if !has_ended {
+            self.family.send(polite);
+            self.reap(patience, &[])?;
         }
-        Ok(self.process.wait()?)
+        if has_ended || polite != Signal::SIGTERM {
+            self.family.send(Signal::SIGTERM);
+        }
+        self.outlast_family(patience, None)?;
+        self.outlast_family(deadline(Some(KILL_GRACE)), Some(Signal::SIGKILL))?;
+        self.process.try_wait()?.context("cannot stop the command")
+    }
+
+    /// Waits until the command and all that it started have ended. `signal` is sent anew each time
+    /// that one ends, since it may have forked first.
+    fn outlast_family(&mut self, deadline: Option<Instant>, signal: Option<Signal>) -> Result<()> {
+        while self.family.send(signal) && self.next_exit(deadline, &[])? {}
+        Ok(())
     }
 
     fn reap(
         &mut self,
-        timeout: Option<Duration>,
+        deadline: Option<Instant>,
         files: &[BorrowedFd<'_>],
     ) -> Result<Option<ExitStatus>> {
-        let deadline = deadline(timeout);
-        let files = [&[self.exits.as_fd()], files].concat();
         loop {
             let status = self.process.try_wait()?;
-            if status.is_some() || first_readable(&files, deadline)? != Some(0) {
+            if status.is_some() || !self.next_exit(deadline, files)? {
                 return Ok(status);
             }
-            (&self.exits).read_exact(&mut [0])?;
         }
+    }
+
+    /// Waits for a SIGCHLD. Gives `false` at the deadline, or once one of `files` is readable.
+    fn next_exit(&self, deadline: Option<Instant>, files: &[BorrowedFd<'_>]) -> Result<bool> {
+        let files = [&[self.exits.as_fd()], files].concat();
+        if first_readable(&files, deadline)? != Some(0) {
+            return Ok(false);
+        }
+        // One signal can stand for several exits, so the bytes are not counted.
+        let _ = (&self.exits).read(&mut [0; 256])?;
+        self.family.reap_orphans();
+        Ok(true)
     }
 }
 
 impl Drop for Child {
     fn drop(&mut self) {
-        // Either it has ended already, or another error is on its way to the user.
-        let _ = self.stop();
+        if !self.is_over {
+            if let Err(error) = self.stop() {
+                log::warn!("{error:#}");
+            }
+        }
         unregister(self.handler);
     }
 }

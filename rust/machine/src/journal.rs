@@ -18,7 +18,8 @@ use tempfile::NamedTempFile;
 
 use super::{attribute, sysroot};
 
-fn path(name: &str) -> PathBuf {
+/// A file of ours that lasts until the next boot.
+pub(crate) fn path(name: &str) -> PathBuf {
     sysroot::path("/run/rmenuctl").join(name)
 }
 
@@ -49,11 +50,14 @@ pub struct Record {
     pub run: String,
     /// In the order in which they are made.
     pub changes: Vec<Entry>,
+    /// Whether the run tried to put one of them back, and failed.
+    #[serde(default)]
+    pub has_failed: bool,
 }
 
 impl Record {
-    pub const REMEDY: &str = "The next run that changes the machine puts that back, as \
-                              `rmenuctl wakeup --count 1 --governors NAME` would.";
+    pub const REMEDY: &str =
+        "`rmenuctl apply --undo` puts that back, as does the next run that changes the machine.";
 
     /// What a run that has died changed, as far as it is still so.
     pub fn abandoned() -> Result<Option<Self>> {
@@ -82,7 +86,11 @@ impl fmt::Display for Record {
         const SHOWN: usize = 3;
         let describe = |Entry { file, old, new }: &Entry| format!("{file} at {new} (it was {old})");
         let shown: Vec<_> = self.differences().take(SHOWN).map(describe).collect();
-        write!(f, "{} was killed, and left {}", self.run, shown.join(", "))?;
+        let how = match self.has_failed {
+            true => "could not tidy up",
+            false => "was killed",
+        };
+        write!(f, "{} {how}, and left {}", self.run, shown.join(", "))?;
         match self.differences().skip(SHOWN).count() {
             0 => Ok(()),
             more => write!(f, ", and {more} more"),
@@ -140,6 +148,7 @@ impl Journal {
             record: Record {
                 run,
                 changes: Vec::new(),
+                has_failed: false,
             },
         })
     }

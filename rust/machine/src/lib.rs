@@ -2,10 +2,13 @@
 
 //! The running kernel: its files, and the changes that we make to them and put back.
 
+pub mod applied;
 pub mod attribute;
 pub mod changes;
 pub mod debugfs;
 pub mod doctor;
+pub mod expected;
+mod family;
 pub mod interrupt;
 pub mod journal;
 pub mod kernel;
@@ -16,8 +19,10 @@ pub mod qos;
 pub mod recorder;
 pub mod selection;
 pub mod sensors;
+mod spinners;
+mod switch;
 pub mod sysfs;
 pub mod sysroot;
-pub mod tenure;
 pub mod tracefs;
 pub mod tunables;
+pub mod watch;

@@ -3,22 +3,23 @@
 //! Putting a [`Setting`] in charge of the running machine, for a while.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{bail, ensure, Result};
 use rmenu_trace::assignment::{overridden_state, Assignment};
-use rmenu_trace::format::Table;
+use rmenu_trace::format::{State, Table};
 use rmenu_trace::setting::Setting;
 
 use super::changes::{self, Changes};
 use super::journal::Busy;
 use super::qos::{Limits, Request};
-use super::tenure::Tenure;
+use super::watch::GovernorWatch;
 use super::{debugfs, sysfs};
 
 /// A setting that is in charge until this is dropped.
 #[must_use = "dropping it undoes the setting"]
 pub struct Selected {
-    tenure: Tenure,
+    watch: GovernorWatch,
     _limit: Option<Request>,
     changes: Changes,
 }
@@ -26,7 +27,7 @@ pub struct Selected {
 impl Selected {
     /// Fails, with the cause, unless the setting has been in charge all along.
     pub fn check(&self) -> Result<()> {
-        self.tenure.check()?;
+        self.watch.check()?;
         self.changes.check()
     }
 }
@@ -49,6 +50,12 @@ pub fn resolve(wanted: &[Setting]) -> Result<Vec<Setting>> {
 }
 
 fn check(setting: &Setting) -> Result<()> {
+    check_governor(setting)?;
+    check_states(setting)
+}
+
+/// Fails unless the kernel has the governor and the tunables that `setting` names.
+pub(crate) fn check_governor(setting: &Setting) -> Result<()> {
     let (name, available) = (&setting.name, sysfs::available_governors()?);
     if !available.contains(name) {
         ensure!(sysfs::governor_file().exists(), sysfs::CANNOT_SWITCH);
@@ -69,8 +76,14 @@ fn check(setting: &Setting) -> Result<()> {
     for assignment in setting.assignments().unwrap_or_default() {
         warn_of_missing_state(assignment);
     }
+    Ok(())
+}
+
+/// Fails unless the machine has the states that `setting` names, and they may be switched.
+pub(crate) fn check_states(setting: &Setting) -> Result<()> {
     let tables = tables(setting)?;
     setting.check_states(tables.iter().map(|(&cpu, table)| (cpu, table)))?;
+    check_enabled(setting, |name| names_state(setting, name))?;
     if let Some(wanted_us) = setting.latency_limit_us(tables.values())? {
         let held = Limits::read(&Default::default()).latency_limit_us;
         if let Some(held_us) = held.filter(|&us| us < wanted_us) {
@@ -80,10 +93,41 @@ fn check(setting: &Setting) -> Result<()> {
     Ok(())
 }
 
-/// The states of each online CPU, if there are knobs that could name them.
+/// Fails if `setting` would turn on a state that firmware or a boot option left off. It is for a
+/// setting that a program chose: only the user may name such a state.
+pub fn check_advised(setting: &Setting) -> Result<()> {
+    check_enabled(setting, |_| false)
+}
+
+/// The same, but for the states that `may_enable` accepts by their names.
+fn check_enabled(setting: &Setting, may_enable: impl Fn(&str) -> bool) -> Result<()> {
+    for (cpu, table) in tables(setting)? {
+        // Of two knobs for one state, the later counts.
+        for (index, disable) in BTreeMap::from_iter(setting.switched(cpu, &table)) {
+            let state @ State { name, .. } = &table.states[index];
+            ensure!(
+                disable || !(state.disabled && state.default_disabled) || may_enable(name),
+                "{setting} would enable {name} on CPU {cpu}, where firmware or a boot option has \
+                 turned it off. To overrule that, name it yourself: rmenuctl apply \
+                 '{}:enable={name}'",
+                setting.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Whether `setting` calls a state by `name`, and not just by its number.
+fn names_state(setting: &Setting, name: &str) -> bool {
+    let enabling = setting.switches().filter(|switch| !switch.disable);
+    let mut words = enabling.flat_map(|switch| &switch.states);
+    words.any(|word| word.eq_ignore_ascii_case(name))
+}
+
+/// The states of each CPU, if there are knobs that could name them.
 fn tables(setting: &Setting) -> Result<BTreeMap<u32, Table>> {
     let mut tables = BTreeMap::new();
-    for cpu in sysfs::online_cpus()?
+    for cpu in sysfs::cpus_with_states()?
         .iter()
         .filter(|_| !setting.knobs.is_empty())
     {
@@ -93,31 +137,34 @@ fn tables(setting: &Setting) -> Result<BTreeMap<u32, Table>> {
     Ok(tables)
 }
 
-/// Puts `setting` in charge, with its knobs.
-pub fn select(setting: &Setting) -> Result<Selected> {
-    let tables = tables(setting)?;
+/// What `setting` writes to which files.
+pub(crate) fn values(setting: &Setting) -> Result<Vec<(PathBuf, String)>> {
     let mut values = Vec::new();
     for (name, value) in setting.params() {
         // Writing the file for all CPUs overwrites each CPU's own, so those are noted first.
         let files = debugfs::cpu_files(name).chain([debugfs::tunable_file(name)?]);
         values.extend(files.map(|file| (file, value.to_string())));
     }
-    for (&cpu, table) in &tables {
-        for (state, disable) in setting.switched(cpu, table) {
+    for (cpu, table) in tables(setting)? {
+        for (state, disable) in setting.switched(cpu, &table) {
             let file = sysfs::state_file(cpu, state, "disable");
             values.push((file, u8::from(disable).to_string()));
         }
     }
     let file = Some(sysfs::governor_file()).filter(|file| file.exists());
     values.extend(file.map(|file| (file, setting.name.clone())));
+    Ok(values)
+}
 
-    let limit_us = setting.latency_limit_us(tables.values())?;
+/// Puts `setting` in charge, with its knobs.
+pub fn select(setting: &Setting) -> Result<Selected> {
+    let changes = Changes::apply(values(setting)?)?;
+    let limit_us = setting.latency_limit_us(tables(setting)?.values())?;
     let _limit = limit_us.map(Request::new).transpose()?;
-    let changes = Changes::apply(values)?;
-    let mut tenure = Tenure::read()?;
-    tenure.governor.clone_from(&setting.name);
+    let mut watch = GovernorWatch::read()?;
+    watch.governor.clone_from(&setting.name);
     Ok(Selected {
-        tenure,
+        watch,
         _limit,
         changes,
     })

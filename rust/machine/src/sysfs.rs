@@ -39,9 +39,21 @@ pub fn governor_file() -> PathBuf {
     path("cpuidle/current_governor")
 }
 
-pub fn online_cpus() -> Result<CpuList> {
-    let path = path("online");
+fn cpu_list(name: &str) -> Result<CpuList> {
+    let path = path(name);
     (read(&path)?.parse()).map_err(|cause| anyhow!("{}: {cause}", path.display()))
+}
+
+pub fn online_cpus() -> Result<CpuList> {
+    cpu_list("online")
+}
+
+/// The online CPUs, and the offline ones that have kept their idle states for when they return.
+pub fn cpus_with_states() -> Result<CpuList> {
+    let mut cpus = online_cpus()?;
+    let present = cpu_list("present").unwrap_or_default();
+    cpus.extend(present.iter().filter(|&cpu| state_count(cpu) > 0));
+    Ok(cpus)
 }
 
 /// The threads of `cpu`'s core, itself included.

@@ -3,6 +3,7 @@
 //! The subcommands. Each has its `Args` and a `run` in a module of its own.
 
 mod advise;
+mod apply;
 mod calibrate;
 mod compare;
 mod conditions;
@@ -48,6 +49,7 @@ const EXAMPLE: &str = "Example:
 #[derive(Subcommand)]
 enum Command {
     Advise(advise::Args),
+    Apply(apply::Args),
     Wakeup(wakeup::Args),
     Load(load::Args),
     Record(record::Args),
@@ -67,6 +69,7 @@ impl Cli {
         let json = self.json;
         match self.command {
             Command::Advise(args) => advise::run(args, json),
+            Command::Apply(args) => apply::run(args, json),
             Command::Wakeup(args) => wakeup::run(args, json),
             Command::Load(args) => load::run(args, json),
             Command::Record(args) => record::run(args, json),

@@ -8,17 +8,24 @@ mod present;
 use std::process::ExitCode;
 
 use clap::Parser;
+use rmenu_machine::{changes, interrupt};
 
 use present::output;
 
 fn main() -> ExitCode {
     output::show_warnings();
-    match commands::Cli::parse().run() {
+    let status = match commands::Cli::parse().run() {
         Ok(status) => status,
-        Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) if output::is_closed_pipe(&error) => {
+            interrupt::command_failure().unwrap_or(ExitCode::SUCCESS)
+        }
         Err(error) => {
             output::note(format_args!("{error:#}"));
             ExitCode::FAILURE
         }
+    };
+    match status == ExitCode::SUCCESS && changes::any_left() {
+        true => ExitCode::FAILURE,
+        false => status,
     }
 }

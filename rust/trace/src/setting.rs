@@ -91,7 +91,8 @@ impl Setting {
             .collect()
     }
 
-    fn switches(&self) -> impl Iterator<Item = &Switch> {
+    /// Its `disable=` and `enable=` knobs, in order.
+    pub fn switches(&self) -> impl Iterator<Item = &Switch> {
         self.knobs.iter().filter_map(|knob| match knob {
             Knob::Switch(switch) => Some(switch),
             _ => None,

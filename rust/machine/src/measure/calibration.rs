@@ -12,7 +12,7 @@ use super::hold::{hold, usable_states};
 use super::wakeup::plan::{Mode, Pattern, Plan, MAX_INTERVAL_US};
 use super::wakeup::threads::{self, Cpus};
 use crate::progress::Progress;
-use crate::tenure::Tenure;
+use crate::watch::GovernorWatch;
 use crate::{changes, sysfs};
 
 const WARMUP: u32 = 5;
@@ -65,7 +65,7 @@ impl Setup {
         keep: impl Fn(Round) -> T,
     ) -> Result<Vec<(State, Vec<T>)>> {
         changes::claim()?;
-        let tenure = Tenure::read()?;
+        let watch = GovernorWatch::read()?;
         let states = sysfs::states(self.cpus.wakee)?;
         let usable = usable_states(self.cpus.wakee, &states)?;
         let pattern = Pattern::fixed(&[self.interval_us]);
@@ -75,7 +75,7 @@ impl Setup {
         let mut states = Vec::from_iter(states.into_iter().map(|state| (state, Vec::new())));
         for index in usable.repeat(rounds) {
             let round = self.round(&plan, index, progress);
-            tenure.check()?;
+            watch.check()?;
             states[index].1.push(keep(round?));
         }
         Ok(states)

@@ -16,7 +16,7 @@ use super::hold::{hold, usable_states};
 use super::wakeup::threads;
 use crate::progress::Progress;
 use crate::qos::Limits;
-use crate::tenure::Tenure;
+use crate::watch::GovernorWatch;
 use crate::{changes, interrupt, sysfs};
 
 pub struct Watts {
@@ -103,14 +103,14 @@ pub fn measure(
 ) -> Result<Watts> {
     let domains = choose_domains(domains)?;
     changes::claim()?;
-    let (tenure, cpus, table) = (Tenure::read()?, peers(cpu)?, sysfs::table(cpu)?);
+    let (watch, cpus, table) = (GovernorWatch::read()?, peers(cpu)?, sysfs::table(cpu)?);
     let usable = reachable_states(cpu, &cpus, &table)?;
 
     progress.expect(rounds * usable.len());
     let mut by_state = vec![Vec::new(); table.states.len()];
     for index in usable.repeat(rounds) {
         let reading = watts(&cpus, index, &domains, duration);
-        tenure.check()?;
+        watch.check()?;
         by_state[index].push(reading?);
         progress.advance(1);
     }

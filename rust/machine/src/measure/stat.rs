@@ -22,7 +22,7 @@ use super::percent;
 use crate::kernel;
 use crate::qos::Limits;
 use crate::sysfs::{self, Counters, States};
-use crate::tenure::Tenure;
+use crate::watch::GovernorWatch;
 
 /// Files come and go for a moment at hotplug, at a governor switch, and while rmenu loads.
 const ATTEMPTS: u32 = 10;
@@ -34,7 +34,7 @@ const NO_ENERGY_SINCE_BOOT: &str =
 pub struct Snapshot {
     taken: Instant,
     pub driver: String,
-    pub tenure: Tenure,
+    pub watch: GovernorWatch,
     pub cpus: BTreeMap<u32, States>,
     pub limits: Limits,
     energy: energy::Reading,
@@ -54,7 +54,7 @@ impl Snapshot {
     }
 
     fn read(wanted: Option<&CpuList>) -> Result<Self> {
-        let (driver, tenure) = (sysfs::driver()?, Tenure::read()?);
+        let (driver, watch) = (sysfs::driver()?, GovernorWatch::read()?);
         let (taken, energy) = (Instant::now(), energy::read());
         let is_wanted = |&cpu: &u32| wanted.is_none_or(|list| list.contains(cpu));
         let mut cpus = BTreeMap::new();
@@ -65,13 +65,13 @@ impl Snapshot {
         ensure!(!cpus.is_empty(), "{driver} gives these CPUs no idle states");
         let rmenu = rmenu::Snapshot::take()?;
         ensure!(
-            Tenure::read()? == tenure,
+            GovernorWatch::read()? == watch,
             "the governor or the CPUs keep changing"
         );
         Ok(Self {
             taken,
             driver,
-            tenure,
+            watch,
             limits: Limits::read(&cpus.keys().copied().collect()),
             cpus,
             energy,
@@ -92,12 +92,12 @@ impl Snapshot {
             usage: Usage::new(&[(&cpu, states)], elapsed),
         };
         let earlier_rmenu = earlier.and_then(|earlier| earlier.rmenu.as_ref());
-        let earlier_governor = earlier.map(|earlier| earlier.tenure.governor.clone());
+        let earlier_governor = earlier.map(|earlier| earlier.watch.governor.clone());
         Report {
             driver: self.driver.clone(),
-            governor: self.tenure.governor.clone(),
-            earlier_governor: earlier_governor.filter(|name| *name != self.tenure.governor),
-            governor_change: earlier.and_then(|earlier| self.tenure.change_since(&earlier.tenure)),
+            governor: self.watch.governor.clone(),
+            earlier_governor: earlier_governor.filter(|name| *name != self.watch.governor),
+            governor_change: earlier.and_then(|earlier| self.watch.change_since(&earlier.watch)),
             since_boot: earlier.is_none(),
             seconds: elapsed.map(|time| time.as_secs_f64()),
             cpus: cpus.keys().copied().collect(),

@@ -11,7 +11,7 @@ use rmenu_trace::capture::timers::Clocks;
 use rmenu_trace::cpulist::CpuList;
 use rmenu_trace::format::{CpuRange, Header};
 
-use crate::tenure::Tenure;
+use crate::watch::GovernorWatch;
 use crate::{kernel, qos, sysfs};
 
 const REMEDY: &str = "Record again while nothing changes that";
@@ -19,14 +19,14 @@ const REMEDY: &str = "Record again while nothing changes that";
 pub struct Conditions {
     pub header: Header,
     cpus: CpuList,
-    governor: Tenure,
+    governor: GovernorWatch,
     /// Its changes have no event.
     wakeup_limit_us: Option<u32>,
 }
 
 impl Conditions {
     pub fn read(cpus: &CpuList) -> Result<Self> {
-        let governor = Tenure::read()?;
+        let governor = GovernorWatch::read()?;
         let mut header = Header {
             kernel: kernel::release(),
             governor: Some(governor.governor.clone()),

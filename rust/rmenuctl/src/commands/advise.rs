@@ -3,7 +3,6 @@
 //! `rmenuctl advise`: which governor and which states suit a workload, on the kernel that it has.
 
 mod choice;
-mod emit;
 mod html;
 mod offer;
 mod pace;
@@ -25,8 +24,8 @@ use rmenu_trace::number;
 
 use super::record;
 use super::scenario::{Overrides, Platform, Scenario};
-use crate::present::file::Output;
-use crate::present::output;
+use crate::present::file::{Content, Output};
+use crate::present::{emit, output};
 use choice::{Goal, Wishes};
 use offer::Offer;
 use report::Report;
@@ -102,7 +101,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let page = args
         .html
         .as_deref()
-        .map(|page| Output::open(Some(page), inputs))
+        .map(|page| Output::open(Some(page), Content::Other, inputs))
         .transpose()?;
     let tables = args.platform.tables()?;
 
@@ -163,9 +162,18 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         };
         let mut report = Report::new(&found, &offer, wishes);
 
+        let groups = report.conditions.groups.iter();
+        let change = emit::Change {
+            current: &report.current.setting,
+            recommended: &report.recommended.setting,
+            tables: &scenario.tables,
+            cpus: &groups.flat_map(|group| group.cpus.iter()).collect(),
+            advice: &report.advice,
+        };
         report.emitted = args
             .emit
-            .map(|form| emit::text(form, &report, offer.can_switch()));
+            .map(|form| emit::text(form, &change))
+            .transpose()?;
         // The advice is still worth having if it cannot be verified.
         let verified = args.verify.then(|| {
             verify::run(

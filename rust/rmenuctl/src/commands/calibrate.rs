@@ -19,7 +19,7 @@ use rmenu_trace::number;
 use super::flags::{self, CpuArgs};
 use super::stamp;
 use crate::present::calibration::{Calibration, PowerTable};
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::output::{self, Bar};
 use crate::present::Show;
 
@@ -79,7 +79,7 @@ fn latency(args: &Args, cpus: Cpus, json: bool) -> Result<()> {
 }
 
 fn power(args: &Args, cpus: Cpus, json: bool) -> Result<()> {
-    let destination = Output::open(args.output.as_deref(), None::<PathBuf>)?;
+    let destination = Output::open(args.output.as_deref(), Content::Table, None::<PathBuf>)?;
     let watts = power::measure(
         cpus.wakee,
         &args.domain,

@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use super::conditions::Replayed;
 use super::scenario::{self, Overrides, Platform, Scenario, ENERGY_NOTE};
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::output;
 use crate::present::table::{row, TextTable};
 use crate::present::Show;
@@ -79,10 +79,10 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
     let absence = scenario::absence(&absent);
     ensure!(!entries.is_empty(), absence.unwrap_or_default());
     let open_page = |page: &Path| {
-        ensure_not_a_trace(page)?;
         let table = args.platform.table.iter().map(Path::new);
         Output::open(
             Some(page),
+            Content::Other,
             args.traces.iter().map(PathBuf::as_path).chain(table),
         )
     };
@@ -144,17 +144,6 @@ fn sort_out(asked: &[Setting]) -> Result<(Vec<Setting>, Vec<Kind>)> {
         }
     }
     Ok((entries, absent))
-}
-
-/// `--html *.csv` would otherwise write the page over the first trace.
-fn ensure_not_a_trace(page: &Path) -> Result<()> {
-    let is_trace = super::import::is_trace(page);
-    ensure!(
-        !is_trace,
-        "{} is a trace: --html takes the name of the page to write",
-        page.display()
-    );
-    Ok(())
 }
 
 fn rows(comparison: &Comparison) -> impl Iterator<Item = Row<'_>> {

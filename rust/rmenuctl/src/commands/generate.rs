@@ -12,7 +12,7 @@ use clap_complete::Shell;
 use clap_mangen::Man;
 use serde_json::json;
 
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::output;
 
 const MAN_EXAMPLE: &str = "Example:
@@ -75,7 +75,7 @@ fn write_pages(command: &clap::Command, dir: &Path) -> Result<Vec<String>> {
     let source = concat!("rmenu ", env!("CARGO_PKG_VERSION"));
     let page = Man::new(command.clone()).source(source);
     let path = dir.join(page.get_filename());
-    Output::open(Some(&path), None::<&Path>)?.write(|out| page.render(out))?;
+    Output::open(Some(&path), Content::Other, None::<&Path>)?.write(|out| page.render(out))?;
     let mut files = vec![path.display().to_string()];
     for subcommand in command.get_subcommands() {
         files.extend(write_pages(subcommand, dir)?);

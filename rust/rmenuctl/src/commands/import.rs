@@ -7,12 +7,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use rmenu_machine::sysroot;
-use rmenu_trace::capture::import::{import, Format, Source, Traced};
+use rmenu_trace::capture::import::{import, Source, Traced};
 use rmenu_trace::format::{parse_hz, Tables};
 use rmenu_trace::open::{self, Periods};
 
 use crate::present::capture::ImportSummary;
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::output;
 
 const EVENTS_READ: &str = "events read";
@@ -48,7 +48,7 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         output::note(format_args!("warning: {warning}"));
     }
     let inputs = args.table.iter().map(Path::new).chain([&*args.file]);
-    let destination = Output::open(args.output.as_deref(), inputs)?;
+    let destination = Output::open(args.output.as_deref(), Content::Trace, inputs)?;
     let source = Source::open(&args.file)?;
 
     let progress = output::progress(EVENTS_READ, None);
@@ -83,10 +83,4 @@ pub fn open(path: &Path, tables: Option<&Tables>, hz: Option<u32>) -> Result<Per
         },
         || progress.inc(1),
     )
-}
-
-/// Whether `path` holds a trace of any tracer's. A page of our own looks like systrace's.
-pub fn is_trace(path: &Path) -> bool {
-    let is_known = |source: Source| !matches!(source.format, Format::Systrace | Format::Text);
-    path.is_file() && Source::open(path).is_ok_and(is_known)
 }

@@ -16,7 +16,7 @@ use rmenu_trace::cpulist::CpuList;
 use rmenu_trace::number;
 
 use crate::present::capture::RecordSummary;
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::{output, Show};
 
 /// Record this machine's idle periods, for `compare` to replay
@@ -51,7 +51,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
-    let destination = Output::open(args.output.as_deref(), None::<PathBuf>)?;
+    let destination = Output::open(args.output.as_deref(), Content::Trace, None::<PathBuf>)?;
     let Recorded {
         trace,
         cost,

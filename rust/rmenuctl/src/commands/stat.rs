@@ -22,7 +22,7 @@ use rmenu_trace::setting::Setting;
 
 use super::stamp;
 use crate::present::benchmark::Comparison;
-use crate::present::file::Output;
+use crate::present::file::{Content, Output};
 use crate::present::output::{self, Bar};
 use crate::present::stat::Stat;
 use crate::present::Show;
@@ -122,7 +122,7 @@ fn since_boot(args: &Args, json: bool) -> Result<()> {
     if !args.prometheus {
         return stamp::report(&stat, json);
     }
-    Output::open(args.output.as_deref(), None::<PathBuf>)?
+    Output::open(args.output.as_deref(), Content::Other, None::<PathBuf>)?
         .write(|out| out.write_all(stat.prometheus().as_bytes()))
 }
 

@@ -15,6 +15,9 @@ use flate2::Compression;
 use nix::sys::statfs::{statfs, PROC_SUPER_MAGIC};
 use tempfile::NamedTempFile;
 
+pub use super::content::Content;
+use super::output;
+
 /// The name of standard input and standard output.
 const STANDARD: &str = "-";
 
@@ -29,14 +32,17 @@ enum Sink {
 pub struct Output {
     /// As the user gave it.
     name: PathBuf,
+    content: Content,
     sink: Sink,
 }
 
 impl Output {
-    /// Fails if `path` cannot be written, or is one of `inputs`. No path, or `-`, is standard
-    /// output. Nothing on disk changes until [`Self::write`].
+    /// Fails if `path` cannot be written, or is one of `inputs`, or holds something that `content`
+    /// must not replace. No path, or `-`, is standard output. Nothing on disk changes
+    /// until [`Self::write`].
     pub fn open(
         path: Option<&Path>,
+        content: Content,
         inputs: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<Self> {
         let path = path.filter(|&path| path != Path::new(STANDARD));
@@ -55,10 +61,11 @@ impl Output {
                 input.display()
             );
         }
-        let sink = path.map_or(Ok(Sink::Stdout), Sink::find);
+        let sink = path.map_or(Ok(Sink::Stdout), |path| Sink::find(path, content));
         Ok(Self {
             sink: sink.with_context(|| format!("cannot write {}", name.display()))?,
             name: name.to_owned(),
+            content,
         })
     }
 
@@ -79,16 +86,16 @@ impl Output {
             gzip.finish().map(|_| value)
         };
         let written = match self.sink {
-            Sink::Stdout => encode(&mut io::stdout().lock()).map_err(Into::into),
+            Sink::Stdout => encode(&mut output::stdout()).map_err(Into::into),
             Sink::Stream(mut file) => encode(&mut file).map_err(Into::into),
-            Sink::Replace(path) => replace(&path, encode),
+            Sink::Replace(path) => replace(&path, self.content, encode),
         };
         written.with_context(|| format!("cannot write {}", self.name.display()))
     }
 }
 
 impl Sink {
-    fn find(path: &Path) -> Result<Self> {
+    fn find(path: &Path, content: Content) -> Result<Self> {
         // This also finds a directory, a file that is read-only, and links that run in a circle.
         let existing = match File::options().append(true).open(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
@@ -109,6 +116,7 @@ impl Sink {
             _ => {
                 let name = target.as_os_str().as_bytes();
                 ensure!(!name.ends_with(b"/"), "it names a directory");
+                content.may_replace(&target)?;
                 temporary(&target).map(|_| Self::Replace(target))
             }
         }
@@ -161,14 +169,22 @@ fn temporary(path: &Path) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-fn replace<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> Result<T> {
+fn replace<T>(
+    path: &Path,
+    content: Content,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<T>,
+) -> Result<T> {
     let mut file = temporary(path)?;
     let value = fill(file.as_file_mut())?;
     // A full disk may only show now, and a crash must not leave the name on an empty file.
     file.as_file().sync_all()?;
-    if let Err(failure) = file.persist(path) {
-        let (_, kept) = failure.file.keep()?;
-        bail!("{}; the result is in {}", failure.error, kept.display());
-    }
-    Ok(value)
+    // The user's command may have written a trace there since it was opened.
+    let (cause, file) = match content.may_replace(path) {
+        Err(cause) => (cause, file),
+        Ok(()) => match file.persist(path) {
+            Ok(_) => return Ok(value),
+            Err(failure) => (failure.error.into(), failure.file),
+        },
+    };
+    bail!("{cause}; the result is in {}", file.keep()?.1.display())
 }

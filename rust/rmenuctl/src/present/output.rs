@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rmenu_machine::interrupt;
 use rmenu_machine::progress::Progress;
 use serde::Serialize;
 
@@ -23,9 +24,33 @@ pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "?")
 }
 
+/// Standard output. A closed pipe is an error that ends the run quietly. But once a command of the
+/// user's has been started, the run must go on to return that command's status, so what nobody
+/// reads is dropped.
+pub fn stdout() -> impl Write {
+    struct Stdout(io::Stdout);
+    fn or_dropped<T>(result: io::Result<T>, done: T) -> io::Result<T> {
+        match result {
+            Err(e) if e.kind() == io::ErrorKind::BrokenPipe && interrupt::has_run_command() => {
+                Ok(done)
+            }
+            result => result,
+        }
+    }
+    impl Write for Stdout {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            or_dropped(self.0.write(bytes), bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            or_dropped(self.0.flush(), ())
+        }
+    }
+    Stdout(io::stdout())
+}
+
 /// Prints `text` and a newline.
 pub fn line(text: impl Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{text}")?)
+    Ok(writeln!(stdout(), "{text}")?)
 }
 
 /// Writes the fields of `body` as one line of JSON, with the format version.
@@ -44,7 +69,7 @@ pub fn json(mut to: impl Write, body: &impl Serialize) -> Result<()> {
 /// Prints `report` as JSON or as text, and then its warnings, even if nobody read the report.
 pub fn report(report: &impl Show, as_json: bool) -> Result<()> {
     let printed = if as_json {
-        json(io::stdout(), report)
+        json(stdout(), report)
     } else {
         line(printable(report.text().to_string().trim_end()))
     };

@@ -141,30 +141,6 @@ fn an_old_kernel_s_menu_is_replayed_as_it_was() {
 }
 
 #[test]
-fn each_form_sets_the_advice_and_has_the_way_back() {
-    let machine = with_trace("", &[QUIET_US, REQUESTS_US]);
-    let file = "/sys/devices/system/cpu/cpu1/cpuidle/state2/disable";
-    let command = |value| {
-        format!(
-            "for cpu in 1; do echo {value} >\"{}\"; done",
-            file.replace("cpu1", "cpu$cpu")
-        )
-    };
-    for (form, line) in [
-        ("shell", command(1)),
-        ("tuned", format!("{file}=1")),
-        (
-            "systemd",
-            format!("ExecStart=/bin/sh -ec '{}'", command(1).replace('$', "$$")),
-        ),
-    ] {
-        let text = machine.text(&format!("advise --emit {form} a.csv"));
-        assert!(text.lines().any(|found| found == line), "{text}");
-        assert_has(&text, &format!("# {}", command(0)));
-    }
-}
-
-#[test]
 fn a_trace_s_words_stay_text() {
     let states = "# governor: $(reboot)\n# state: exit_latency_us=0 target_residency_us=0 polling=1 name=POLL\n\
                   # state: exit_latency_us=300 target_residency_us=800 polling=0 name=<b>`reboot`:x\\\n";

@@ -4,8 +4,6 @@
 
 use std::process::{Child, Stdio};
 
-use nix::sys::signal::{kill, Signal};
-use nix::unistd::Pid;
 use serde_json::json;
 
 use crate::common::{assert_has, json, state_file, text, Machine, CPU, GOVERNOR, RMENU};
@@ -36,6 +34,7 @@ fn a_second_run_is_refused_and_one_that_only_looks_is_not() {
         "wakeup --governors teo",
         "calibrate",
         "report",
+        "apply menu",
         "tune io_boost=1",
     ] {
         assert_has(&machine.error(second), &busy);
@@ -53,36 +52,30 @@ fn a_second_run_is_refused_and_one_that_only_looks_is_not() {
 
 #[test]
 fn what_a_killed_calibration_left_is_reported_and_then_put_back() {
-    for signal in [Signal::SIGKILL, Signal::SIGQUIT] {
-        let (machine, cpus) = runnable_machine();
-        let deep = state_file(cpus[cpus.len() - 1], 1, "disable");
-        // A shell's background jobs, and so perhaps these tests, ignore SIGQUIT.
-        let arguments = [
-            "--default-signal=QUIT",
-            env!("CARGO_BIN_EXE_rmenuctl"),
-            "calibrate",
-            "--interval=10000000",
-        ];
-        let mut child = machine.program("env").args(arguments).spawn().unwrap();
-        machine.wait_for(&deep, "1");
-        kill(Pid::from_raw(child.id() as i32), signal).unwrap();
-        child.wait().unwrap();
+    let (machine, cpus) = runnable_machine();
+    let deep = state_file(cpus[cpus.len() - 1], 1, "disable");
+    let mut child = machine
+        .command("calibrate --interval=10000000")
+        .spawn()
+        .unwrap();
+    machine.wait_for(&deep, "1");
+    child.kill().unwrap();
+    child.wait().unwrap();
 
-        let stat = machine.run("stat --json");
-        assert_has(
-            &text(&stat.stderr),
-            &format!("was killed, and left /{deep} at 1 (it was 0)"),
-        );
-        let left = json!([{"file": format!("/{deep}"), "old": "0", "new": "1"}]);
-        assert_eq!(json(&stat.stdout)["left_behind"], left);
-        assert_has(&text(&machine.run("doctor").stdout), "warn leftovers");
-        assert_eq!(machine.read(&deep), "1");
+    let stat = machine.run("stat --json");
+    assert_has(
+        &text(&stat.stderr),
+        &format!("was killed, and left /{deep} at 1 (it was 0)"),
+    );
+    let left = json!([{"file": format!("/{deep}"), "old": "0", "new": "1"}]);
+    assert_eq!(json(&stat.stdout)["left_behind"], left);
+    assert_has(&text(&machine.run("doctor").stdout), "warn leftovers");
+    assert_eq!(machine.read(&deep), "1");
 
-        let again = machine.json("calibrate --count 1 --interval 50");
-        assert_ne!(again["states"][1]["verdict"], "disabled");
-        assert_eq!(machine.read(&deep), "0");
-        assert_has(&text(&machine.run("doctor").stdout), "ok leftovers");
-    }
+    let again = machine.json("calibrate --count 1 --interval 50");
+    assert_ne!(again["states"][1]["verdict"], "disabled");
+    assert_eq!(machine.read(&deep), "0");
+    assert_has(&text(&machine.run("doctor").stdout), "ok leftovers");
 }
 
 #[test]

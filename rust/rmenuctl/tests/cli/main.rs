@@ -3,6 +3,7 @@
 //! rmenuctl, run as a user runs it. What works on the running kernel is tried on a made-up one.
 
 mod advise;
+mod apply;
 mod common;
 mod conditions;
 mod doctor;

@@ -4,12 +4,20 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{symlink, MetadataExt, PermissionsExt};
+use std::path::Path;
 use std::process::Output;
 
-use crate::common::{assert_has, text, Machine};
+use crate::common::{assert_has, text, Machine, CPU, GOVERNOR, POWER10};
 
 const EVENTS: &str = include_str!("../../../trace/tests/fixtures/tracefs.txt");
 const TABLE: &str = "name,exit_latency_us,target_residency_us,polling\npoll,0,0,1\ndeep,9,90,0";
+
+/// The commands that write something else than a trace, up to the name of the file.
+const REPORTS: [&str; 3] = [
+    "compare --table power10 idle.csv --html",
+    "advise --table power10 idle.csv --html",
+    "stat --prometheus --output",
+];
 
 /// One with `events.txt`, `table.csv` and `idle.csv`.
 fn machine() -> Machine {
@@ -47,6 +55,72 @@ fn an_input_is_refused_as_the_output_by_any_name() {
         assert_has(&text(&output.stderr), "it is the input");
         assert_eq!(machine.read("events.txt"), EVENTS.trim());
         assert_eq!(machine.read("table.csv"), TABLE);
+    }
+}
+
+#[test]
+fn a_trace_of_any_format_is_replaced_by_no_other_kind_of_file() {
+    let machine = machine();
+    machine.write(format!("{CPU}/online"), 0);
+    machine.write(format!("{CPU}/cpuidle/current_driver"), "pseries_idle");
+    machine.write(GOVERNOR, "menu");
+    machine.set_states(0, &POWER10);
+    machine.text("import events.txt -o own.gz");
+    let own = machine.read("idle.csv");
+    machine.write("own.html", &own);
+    machine.write("own-later", format!("# format: 999\n{own}"));
+    let script = "<script class=\"trace-data\" type=\"application/text\">";
+    let page = format!("<!DOCTYPE html>\n<html>\n{script}\n{EVENTS}</script>");
+    machine.write("systrace.html", page);
+    machine.write("log", "a console's log\n".repeat(30_000) + EVENTS);
+    fs::write(
+        machine.path("perfetto"),
+        b"\x0a\x02\x40\x01\x0a\x02\x40\x02",
+    )
+    .unwrap();
+    fs::write(machine.path("lttng"), b"\xc1\x1f\xfc\xc1").unwrap();
+    let mut traces = vec![
+        "own.gz",
+        "own.html",
+        "own-later",
+        "systrace.html",
+        "log",
+        "perfetto",
+        "lttng",
+    ];
+    for name in [
+        "trace-v6.dat.xz",
+        "trace-v7.dat.xz",
+        "perf.data.xz",
+        "perf-script.txt",
+    ] {
+        let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../trace/tests/fixtures");
+        fs::copy(fixtures.join(name), machine.path(name)).unwrap();
+        traces.push(name);
+    }
+    for trace in traces {
+        let before = fs::read(machine.path(trace)).unwrap();
+        let import = (!trace.starts_with("own")).then_some("import events.txt -o");
+        for command in REPORTS.into_iter().chain(import) {
+            let message = machine.error(&format!("{command} {trace}"));
+            assert_has(&message, "which would be lost");
+            assert_eq!(fs::read(machine.path(trace)).unwrap(), before);
+        }
+    }
+    assert_has(
+        &machine.error("import events.txt -o table.csv"),
+        "is a state table",
+    );
+
+    // Each command still replaces what it wrote before, and an empty file.
+    machine.text("import events.txt -o own.gz");
+    File::create(machine.path("result")).unwrap();
+    for command in REPORTS.repeat(2) {
+        machine.text(&format!("{command} result"));
+        machine.text(&format!("{command} result.gz"));
+    }
+    for _ in 0..2 {
+        machine.text("generate man pages");
     }
 }
 

@@ -2,6 +2,7 @@
 
 //! Whatever a command changed is put back: at the end, after an error, and on a signal.
 
+use std::io;
 use std::process::{Output, Stdio};
 
 use nix::sys::signal::{kill, Signal};
@@ -11,6 +12,19 @@ use crate::common::{assert_has, json, state_file, Machine, GOVERNOR, RMENU};
 use crate::runnable_machine;
 
 const BIASED: &str = "rmenu:polling_bias=1";
+
+/// A command with a background job, and an orphan in a session of its own. Each is listed in `pids`.
+const FAMILY: &str = "ulimit -c 0; echo $$ >>pids; sleep 600 & echo $! >>pids; \
+                      (setsid sleep 600 & echo $! >>pids); echo yes >started; wait";
+
+#[track_caller]
+fn assert_all_ended(machine: &Machine, count: usize) {
+    let pids = machine.read("pids");
+    assert_eq!(pids.lines().count(), count);
+    for pid in pids.lines().map(|pid| Pid::from_raw(pid.parse().unwrap())) {
+        assert!(kill(pid, None).is_err(), "{pid} still runs");
+    }
+}
 
 #[track_caller]
 fn assert_as_found(machine: &Machine) {
@@ -65,16 +79,36 @@ fn each_cpus_own_setting_outlives_one_for_all() {
 }
 
 #[test]
-fn on_a_signal_to_stat_which_stops_the_command_too() {
-    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+fn on_a_signal_to_stat_which_stops_the_command_and_its_children() {
+    for signal in [Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM] {
         let machine = Machine::new(1);
         machine.load_rmenu();
-        let script = "echo $$ >pid; echo yes >started; exec sleep 600";
-        let arguments = format!("stat --governors {BIASED} -- sh -c '{script}'");
+        let arguments = format!("stat --governors {BIASED} -- sh -c '{FAMILY}'");
         interrupt(&machine, &arguments, ("started", "yes"), signal);
         assert_as_found(&machine);
-        let command = Pid::from_raw(machine.read("pid").parse().unwrap());
-        assert!(kill(command, None).is_err(), "the command still runs");
+        assert_all_ended(&machine, 3);
+    }
+}
+
+#[test]
+fn a_child_that_ignores_signals_is_killed() {
+    let machine = Machine::new(1);
+    let script = format!("(trap \"\" TERM; sleep 600 & echo $! >>pids); {FAMILY}");
+    let arguments = format!("stat -- sh -c '{script}'");
+    interrupt(&machine, &arguments, ("started", "yes"), Signal::SIGTERM);
+    assert_all_ended(&machine, 4);
+}
+
+#[test]
+fn a_closed_pipe_does_not_hide_the_commands_failure() {
+    let machine = Machine::new(1);
+    for options in ["", "--json", "--interval 0.01", "--governors teo,menu"] {
+        // Under menu it fails, so a comparison has teo's run to print.
+        let script = format!("sleep 0.1; grep -q teo {GOVERNOR} || exit 3");
+        let mut command = machine.command(&format!("stat {options} -- sh -c '{script}'"));
+        let (_, writer) = io::pipe().unwrap();
+        let output = command.stdout(writer).output().unwrap();
+        assert_eq!(output.status.code(), Some(3), "{options}: {output:?}");
     }
 }
 

@@ -106,12 +106,4 @@ impl Offer {
             warnings,
         })
     }
-
-    /// An old kernel has one governor, and no file to write its name to.
-    pub fn can_switch(&self) -> bool {
-        self.governors
-            .iter()
-            .skip(1)
-            .any(|governor| governor.is_usable)
-    }
 }

@@ -76,6 +76,7 @@ pub fn run(
         !pair[1].lifts_limit,
         "cannot verify the advice: only whoever asked for the latency limit can lift it"
     );
+    selection::check_advised(&pair[1].setting)?;
     let settings = selection::resolve(&pair.map(|candidate| candidate.setting.clone()))?;
     let traced = CpuList::from_iter(replayed.groups.iter().flat_map(|group| group.cpus.iter()));
     let cpus = Vec::from_iter(sysfs::select_cpus(Some(&traced))?.iter());

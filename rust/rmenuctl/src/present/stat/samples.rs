@@ -66,7 +66,7 @@ const RMENU_STATE: [Metric; 4] = [
 
 /// A counter that the kernel lacks is left out.
 pub fn add(snapshot: &Snapshot, out: &mut Exposition) {
-    let governor = snapshot.tenure.governor.as_str();
+    let governor = snapshot.watch.governor.as_str();
     out.add(
         INFO,
         &[("driver", &snapshot.driver), ("governor", governor)],

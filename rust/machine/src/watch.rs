@@ -12,14 +12,14 @@ use super::sysfs;
 
 /// The governor in charge, and evidence of since when.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Tenure {
+pub struct GovernorWatch {
     pub governor: String,
     /// The inode of each CPU's first state. A switch makes them all anew, so even one that is
     /// undone again shows. Hotplug renews only that CPU's.
     directories: BTreeMap<u32, u64>,
 }
 
-impl Tenure {
+impl GovernorWatch {
     pub fn read() -> Result<Self> {
         // The name comes first: the kernel holds that read back until a switch is complete.
         let governor = sysfs::current_governor()?;
@@ -30,7 +30,7 @@ impl Tenure {
         })
     }
 
-    /// What has happened since `earlier`, if it is over.
+    /// What has happened since `earlier`, if its governor has not been in charge all along.
     pub fn change_since(&self, earlier: &Self) -> Option<String> {
         let (old, new) = (&earlier.governor, &self.governor);
         if old != new {
@@ -49,7 +49,7 @@ impl Tenure {
         })
     }
 
-    /// Fails, with the cause, if it is over.
+    /// Fails, with the cause, unless the governor has been in charge ever since this was read.
     pub fn check(&self) -> Result<()> {
         match Self::read()?.change_since(self) {
             Some(change) => bail!(change),
