@@ -96,6 +96,10 @@ pub fn run_kernels(arches: &[String]) -> Result<bool> {
         let oldest = ["x86_64", "--linux=7.2", "--oldest-tools"];
         let name = "Kselftests on Linux 7.2, with GCC and the oldest rustc";
         totals.suite(name, &[&["scripts/selftests/run"], &oldest])?;
+        totals.suite(
+            "Switching without patch 10",
+            &[&["scripts/torture/unpatched"]],
+        )?;
         let series = ["scripts/selftests/series", "--build"];
         totals.suite("The series, built and packaged", &[&series])?;
     }
