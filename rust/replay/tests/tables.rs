@@ -70,6 +70,30 @@ fn latencies_far_above_residencies_get_a_warning_and_no_negative_waste() {
 }
 
 #[test]
+fn residencies_that_are_not_in_order_are_used_as_the_kernel_uses_them() {
+    let (cluster, cpu) = (
+        "cluster-sleep-0,1800,2000,0\n",
+        "cpu-sleep-0-0,1200,1200,0\n",
+    );
+    let mt8516 = format!("{NAMES}\nWFI,1,1,0\n{}{}", cluster.repeat(2), cpu.repeat(3));
+    let machine = Machine::new(table(&mt8516), Conditions::default().with_tickless(true));
+    let mean_latency_us = |kind: Kind, idle_ns| {
+        let periods = Vec::from_iter(
+            (0..1000).map(|n| Period::new(0, n * 100_000_000, idle_ns, Some(idle_ns), true)),
+        );
+        let mut replay = kind.replay(&machine, Settings::default()).unwrap();
+        replay.play(&periods);
+        (replay.totals().latency_ns as f64 / 1e6).round()
+    };
+    // menu stops at the first state that does not fit, so it never reaches a later one that does.
+    assert_eq!(mean_latency_us(Kind::Menu, 1_500_000), 1.0);
+    // The last state is the deepest, though it is not the slowest.
+    for kind in [Kind::Menu, Kind::Teo] {
+        assert_eq!(mean_latency_us(kind, 50_000_000), 1200.0);
+    }
+}
+
+#[test]
 fn measured_powers_take_the_place_of_halving() {
     let energy = |[poll, c1, c6]: [&str; 3]| {
         let text = format!("{NAMES},power_mw\nPOLL,0,0,1,{poll}\nC1,1,10,0,{c1}\nC6,9,100,0,{c6}");

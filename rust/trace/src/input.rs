@@ -2,11 +2,13 @@
 
 //! Numbered lines of text from a file or standard input, however it was saved.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use anstream::adapter::strip_str;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
@@ -14,6 +16,19 @@ use flate2::read::MultiGzDecoder;
 pub const MAX_LINE_BYTES: usize = 16 * 1024;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+const ESCAPE: u8 = 0x1b;
+
+/// Its last byte in UTF-8.
+const NO_BREAK_SPACE: u8 = 0xa0;
+
+/// A line without the marks with which a mail quotes it.
+pub(crate) fn unquoted(mut line: &str) -> &str {
+    while let Some(rest) = line.trim_ascii_start().strip_prefix('>') {
+        line = rest.strip_prefix(' ').unwrap_or(rest);
+    }
+    line
+}
 
 /// What is wrong with an input, and where.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +47,12 @@ impl Error {
             line: None,
             cause: cause.to_string(),
         }
+    }
+
+    /// The same, and then what to do about it.
+    pub(crate) fn advising(mut self, advice: &str) -> Self {
+        self.cause = format!("{}: {advice}", self.cause);
+        self
     }
 }
 
@@ -138,6 +159,18 @@ impl Lines {
     /// The current line, without its ending. It need not be UTF-8.
     pub fn line(&self) -> &[u8] {
         &self.line
+    }
+
+    /// The current line as it looked on a screen: with no colour codes, and with plain spaces for
+    /// the no-break ones of a web page.
+    pub fn text(&self) -> Cow<'_, str> {
+        // The strict check is much quicker on ASCII.
+        let text = str::from_utf8(&self.line)
+            .map_or_else(|_| String::from_utf8_lossy(&self.line), Cow::from);
+        match memchr::memchr2(ESCAPE, NO_BREAK_SPACE, &self.line) {
+            None => text,
+            Some(_) => strip_str(&text).to_string().replace('\u{a0}', " ").into(),
+        }
     }
 
     /// Whether the current line had an ending. The last one may not, if the input was cut short.

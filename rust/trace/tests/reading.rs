@@ -138,7 +138,7 @@ fn a_bad_header_is_named_with_its_cause() {
 
 #[test]
 fn headers_read_back_for_every_table() {
-    for name in Table::names() {
+    for name in Table::all_names() {
         let mut table = Table::load(name).unwrap();
         table.name = "recorded".into();
         let mut header = Header::new(Some(table), Some(1000));
@@ -216,7 +216,6 @@ fn a_table_file_gives_its_states() {
 fn a_bad_table_is_named_with_its_cause() {
     let table = |rows: &str| Table::read(lines(format!("{TABLE_NAMES}{rows}"))?);
     assert_error(table("C1,1,5,0\nPOLL,0,5,1"), 3, "only the first state may");
-    assert_error(table("C6,9,50,0\nC1,1,5,0"), 3, "from shallow to deep");
     assert_error(
         table("C1,1.5,5,0"),
         2,

@@ -12,10 +12,12 @@
 //! file is trusted, and whatever grows with a file is kept in a temporary one.
 
 mod fields;
+mod findings;
 mod magic;
 mod perf_data;
 mod perf_events;
 mod perfetto;
+mod read;
 mod records;
 mod source;
 mod trace_dat;
@@ -26,21 +28,18 @@ mod zip;
 #[cfg(test)]
 mod tests;
 
-use std::io;
 use std::path::Path;
 
-use anyhow::{ensure, Context, Result};
+use anyhow::{ensure, Result};
 
 use crate::format::{Header, Tables};
-use crate::input::Lines;
 
+pub use findings::Findings;
 pub use magic::Format;
 pub use source::Source;
 
 use super::captured::Captured;
-use super::event::Event;
 use super::joiner::Joiner;
-use super::text;
 
 /// What `timers: unknown` means, and what to do about it.
 pub const NO_TIMERS: &str =
@@ -62,8 +61,6 @@ const UNNAMED_HANDLERS: &str = "ticks count as timers, because the timers' handl
     addresses. Trace as root, with kernel.kptr_restrict below 2, so that /proc/kallsyms has their \
     symbols";
 
-const CUT_SHORT: &str = "the last line is cut short, and was left out";
-
 /// What another tracer's file does not say.
 #[derive(Clone, Copy)]
 pub struct Traced<'a> {
@@ -81,7 +78,7 @@ pub fn import(source: Source, traced: Traced, progress: impl Fn()) -> Result<Cap
         header.set_tables(tables);
     }
     let mut joiner = Joiner::importing(header)?;
-    let cut_short = read_events(source, traced.kallsyms, |event| {
+    let findings = source.read(traced.kallsyms, |event| {
         progress();
         joiner.push(event)
     })?;
@@ -91,65 +88,24 @@ pub fn import(source: Source, traced: Traced, progress: impl Fn()) -> Result<Cap
         Format::Text => "expected trace.dat, perf.data, a Perfetto trace, a systrace page, or the text of tracefs, `trace-cmd report` or `perf script`",
         _ => "expected power:cpu_idle entries and exits",
     };
-    ensure!(
-        trace.totals().periods > 0,
-        "{name}: no idle period found: {expected}"
-    );
+    let totals = trace.totals();
+    let cause = findings.flaws.first().map_or(expected, |flaw| flaw);
+    ensure!(totals.periods > 0, "{name}: no idle period found: {cause}");
+    if let Some(tables) = traced.tables {
+        tables.ensure_covers(totals.cpus.iter().map(|total| total.cpu))?;
+    }
 
+    trace.header.kernel = findings.kernel;
     let Header {
         flaws, warnings, ..
     } = &mut trace.header;
-    if trace.gaps > 0 {
-        flaws.push(format!("{LOST_EVENTS}: {}. {LARGER_BUFFER}", trace.gaps));
+    flaws.extend(findings.flaws);
+    if let overruns @ 1.. = trace.gaps.saturating_sub(findings.damaged_places) {
+        flaws.push(format!("{LOST_EVENTS}: {overruns}. {LARGER_BUFFER}"));
     }
     flaws.extend((trace.unnamed_handlers > 0).then(|| UNNAMED_HANDLERS.into()));
     flaws.extend((!trace.evidence.tasks).then(|| NO_TASKS.into()));
-    warnings.extend(cut_short.then(|| CUT_SHORT.into()));
+    warnings.extend(findings.warnings);
     warnings.extend((format == Format::Perfetto).then(|| PERFETTO_TIMERS.into()));
     Ok(trace)
-}
-
-/// Returns whether the source is text that stops in the middle of an event.
-fn read_events(
-    source: Source,
-    kallsyms: &Path,
-    mut each: impl FnMut(Event) -> io::Result<()>,
-) -> Result<bool> {
-    let Source {
-        name,
-        format,
-        bytes,
-    } = source;
-    let allowance = bytes.allowance.clone();
-    let (what, read) = match format {
-        Format::TraceDat => (
-            "trace.dat",
-            bytes
-                .into_file()
-                .and_then(|file| trace_dat::read(&file, &allowance, kallsyms, each)),
-        ),
-        Format::PerfData => (
-            "perf.data",
-            bytes
-                .into_file()
-                .and_then(|file| perf_data::read(&file, &allowance, kallsyms, each)),
-        ),
-        Format::Perfetto => (
-            "a Perfetto trace",
-            perfetto::read(bytes.into_stream(), &allowance, each),
-        ),
-        Format::Systrace | Format::Events | Format::Own | Format::Text => {
-            let lines = Lines::new(name, bytes.into_stream())?;
-            let mut reader = match format {
-                Format::Systrace => text::Reader::of_page(lines),
-                _ => text::Reader::new(lines),
-            };
-            while let Some(event) = reader.read()? {
-                each(event)?;
-            }
-            return Ok(reader.cut_short);
-        }
-    };
-    read.map(|()| false)
-        .with_context(|| format!("{name}: cannot read it as {what}"))
 }

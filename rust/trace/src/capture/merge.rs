@@ -2,11 +2,10 @@
 
 //! Puts the events of all CPUs into one sequence.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-use std::io;
+use std::{io, iter};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::event::{Event, Kind};
 
@@ -18,16 +17,25 @@ pub fn by_time<S>(
     read: impl Fn(&mut S) -> Result<Option<Event>>,
     mut each: impl FnMut(Event) -> io::Result<()>,
 ) -> Result<()> {
-    let mut streams: Vec<_> = streams.map(|stream| (stream, None)).collect();
-    let mut earliest: BinaryHeap<_> = (0..streams.len())
-        .map(|i| Reverse(((0, false), i)))
-        .collect();
-    while let Some(Reverse((_, index))) = earliest.pop() {
-        let (stream, next) = &mut streams[index];
-        next.map(&mut each).transpose()?;
-        *next = read(stream)?;
-        let order = |event: Event| (event.time_ns, matches!(event.kind, Kind::Enter { .. }));
-        earliest.extend(next.map(|event| Reverse((order(event), index))));
+    let read = &read;
+    // The merge moves the streams about, so they are boxed.
+    let events = streams
+        .map(Box::new)
+        .enumerate()
+        .map(|(index, mut stream)| {
+            iter::from_fn(move || read(&mut stream).transpose()).map(move |event| (event, index))
+        });
+    // An error comes before any event.
+    let order = |(event, index): &(Result<Event>, usize)| match event {
+        Ok(event) => (
+            event.time_ns,
+            matches!(event.kind, Kind::Enter { .. }),
+            *index,
+        ),
+        Err(_) => (0, false, 0),
+    };
+    for (event, _) in events.kmerge_by(|a, b| order(a) < order(b)) {
+        each(event?)?;
     }
     Ok(())
 }

@@ -8,11 +8,14 @@
 //! ```text
 //! <idle>-0 (-----) [006] d..2 538.064674: cpu_idle: state=2 cpu_id=6
 //! swapper 0 [006] 538.064674: power:cpu_idle: state=2 cpu_id=6
+//! <idle>-0 6d..2 538.064674: (+12) cpu_idle: state=2 cpu_id=6
 //! ```
+//!
+//! A mail or a terminal may have wrapped a line, so an event is held until the next line is seen.
 
 use super::event::{is_bare_address, is_tick_handler, Event, Kind, Pid, TimerId};
 use crate::format::{MAX_CPU, MAX_TIME_NS};
-use crate::input::{Error, Lines, MAX_LINE_BYTES};
+use crate::input::{unquoted, Error, Lines, MAX_LINE_BYTES};
 
 /// Streams the events of a text trace, and skips every other line.
 pub struct Reader {
@@ -22,8 +25,17 @@ pub struct Reader {
     /// Whether it is a systrace page, and whether its viewer's code may be what is being read.
     is_page: bool,
     in_code: bool,
+    /// What the last event's line gave, and its text for as long as more may follow.
+    held: Result<Option<Event>, Error>,
+    held_text: String,
+    /// The length of the last line.
+    width: usize,
     /// Whether it stops in the middle of a `cpu_idle` line.
     pub cut_short: bool,
+    /// Whether it has NULs among its events, as a crash leaves them.
+    pub has_zeros: bool,
+    /// The kernel's release, if a line above the events has it.
+    pub kernel: Option<String>,
 }
 
 impl Reader {
@@ -33,7 +45,12 @@ impl Reader {
             time_ns: 0,
             is_page: false,
             in_code: false,
+            held: Ok(None),
+            held_text: String::new(),
+            width: 0,
             cut_short: false,
+            has_zeros: false,
+            kernel: None,
         }
     }
 
@@ -48,26 +65,102 @@ impl Reader {
 
     pub fn read(&mut self) -> Result<Option<Event>, Error> {
         while self.lines.advance()? {
-            let line = String::from_utf8_lossy(self.lines.line());
-            let (text, ends_script) = if self.is_page {
-                in_page(&line)
-            } else {
-                (&*line, false)
-            };
-            self.in_code |= ends_script;
-            match parse(text, self.time_ns) {
-                Ok(None) => {}
-                Ok(Some(event)) => {
-                    (self.time_ns, self.in_code) = (event.time_ns, ends_script);
-                    return Ok(Some(event));
-                }
-                Err(_) if self.in_code => {}
-                Err(_) if !self.lines.is_terminated() => self.cut_short = true,
-                Err(cause) => return Err(self.lines.error(cause)),
+            let next = self.read_line();
+            if let Some(event) = std::mem::replace(&mut self.held, next).transpose() {
+                return event.map(Some);
             }
         }
-        Ok(None)
+        std::mem::replace(&mut self.held, Ok(None))
     }
+
+    /// The event of the current line. If it goes on with the one that is held, it takes that.
+    fn read_line(&mut self) -> Result<Option<Event>, Error> {
+        let line = self.lines.text();
+        let (text, ends_script) = if self.is_page {
+            in_page(&line)
+        } else {
+            (&*line, false)
+        };
+        self.in_code |= ends_script;
+        self.has_zeros |= self.time_ns != 0 && !self.in_code && text.contains('\0');
+        let is_full = std::mem::replace(&mut self.width, text.len()) == text.len();
+        let parsed = match Line::split(text) {
+            Some(line) => {
+                text.clone_into(&mut self.held_text);
+                line.event()
+            }
+            None if !self.is_page && unwrap_line(&mut self.held_text, unquoted(text), is_full) => {
+                let joined = Line::split(&self.held_text).map_or(Ok(None), |line| line.event());
+                match (joined, std::mem::replace(&mut self.held, Ok(None))) {
+                    (Ok(None) | Err(_), whole @ Ok(Some(_))) => return whole,
+                    (joined, _) => joined,
+                }
+            }
+            None => {
+                self.held_text.clear();
+                if self.time_ns == 0 && self.kernel.is_none() {
+                    self.kernel = release_in(unquoted(text).trim_start());
+                }
+                other_line(text, self.time_ns)
+            }
+        };
+        match parsed {
+            Ok(Some(event)) => (self.time_ns, self.in_code) = (event.time_ns, ends_script),
+            Err(_) if self.in_code => return Ok(None),
+            Err(_) if !self.lines.is_terminated() => {
+                self.cut_short = true;
+                return Ok(None);
+            }
+            _ => {}
+        }
+        parsed.map_err(|cause| self.lines.error(cause))
+    }
+}
+
+/// Appends `rest` to the line of an event, if it looks like what was wrapped off that.
+///
+/// A mail breaks a line between words, and may drop the space. A terminal breaks it anywhere, but
+/// always at the same width, so a piece that `is_full` need not end in a field.
+fn unwrap_line(line: &mut String, rest: &str, is_full: bool) -> bool {
+    let is_field = |word: &str| word.contains('=') || word.starts_with("CPU:");
+    let mut words = rest.split_ascii_whitespace();
+    let Some(first) = words.next() else {
+        return false;
+    };
+    let last = words.next_back().unwrap_or(first);
+    let is_piece_of_word = rest == first
+        && first.starts_with(|c: char| c.is_ascii_alphanumeric() || "_/:".contains(c));
+    let ends_in_field = is_field(last) || last.ends_with(']') || (is_full && rest.contains('='));
+    // A second `cpu_idle` is another event, whose time is missing.
+    let is_other_event = rest.contains("cpu_idle:") && line.contains('=');
+    if !(is_piece_of_word || ends_in_field) || is_other_event {
+        return false;
+    }
+    if line.is_empty() || line.len() > MAX_LINE_BYTES {
+        return false;
+    }
+    let is_whole = |word: &str| word.contains(['=', ':']) || word.ends_with(']');
+    let starts_word = (is_field(first) || first.starts_with('[')) && rest.starts_with(first);
+    // The task's name before it may end in anything.
+    let is_pid = rest.starts_with("pid=") && !line.ends_with('_');
+    let follows_word = line.rsplit(' ').next().is_some_and(is_whole);
+    if line.ends_with(')') || is_pid || (starts_word && follows_word) {
+        line.push(' ');
+    }
+    line.push_str(rest);
+    true
+}
+
+/// The release in the output of `uname -a`, which trace-cmd also stores.
+pub fn release_in_uname(text: &str) -> Option<String> {
+    let release = text.strip_prefix("Linux ")?.split_whitespace().nth(1)?;
+    release.contains('.').then(|| release.into())
+}
+
+/// The release in that, or in a line of `perf script --header`.
+fn release_in(line: &str) -> Option<String> {
+    let of_perf = line.strip_prefix("# os release :");
+    of_perf.map_or_else(|| release_in_uname(line), |text| Some(text.trim().into()))
 }
 
 /// The part of a page's line that may be an event, and whether a script ends in that line.
@@ -90,38 +183,25 @@ pub fn is_event(text: &str) -> bool {
 
 /// An event's line, split.
 struct Line<'a> {
-    /// What comes before the timestamp: the task, the CPU and any flags.
-    context: &'a str,
+    task: &'a str,
     cpu: Option<u32>,
+    flags: &'a str,
     /// `None` if it is too large.
     time_ns: Option<u64>,
     name: &'a str,
     fields: &'a str,
 }
 
-/// Only a bad `cpu_idle` line is an error: other events vary between kernels, and merely add detail.
-fn parse(text: &str, latest_ns: u64) -> Result<Option<Event>, String> {
-    let Some(line) = Line::split(text) else {
-        if text.contains("cpu_idle:") && text.contains(" cpu_id=") && !text.starts_with('#') {
-            return Err("expected a time in seconds, with 6 to 9 decimals, before cpu_idle".into());
-        }
-        return Ok(lost_marker(text).map(|cpu| Event {
-            cpu,
-            time_ns: latest_ns,
-            kind: Kind::Gap,
-        }));
-    };
-    let (cpu, kind) = match line.name {
-        "cpu_idle" => line.idle()?,
-        _ => match line.cpu.zip(line.other()) {
-            Some(known) => known,
-            None => return Ok(None),
-        },
-    };
-    let time_ns = line
-        .time_ns
-        .ok_or("the time is over the limit of 73 years")?;
-    Ok(Some(Event { cpu, time_ns, kind }))
+/// What a line with no timestamp says.
+fn other_line(text: &str, latest_ns: u64) -> Result<Option<Event>, String> {
+    if text.contains("cpu_idle:") && text.contains(" cpu_id=") && !text.starts_with('#') {
+        return Err("expected a time in seconds, with 6 to 9 decimals, before cpu_idle".into());
+    }
+    Ok(lost_marker(text).map(|cpu| Event {
+        cpu,
+        time_ns: latest_ns,
+        kind: Kind::Gap,
+    }))
 }
 
 /// The CPU of tracefs's `CPU:3 [LOST 12 EVENTS]` or trace-cmd's `CPU:3 [12 EVENTS DROPPED]`.
@@ -134,8 +214,33 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// With its option `fields`, tracefs prints numbers in hexadecimal.
+fn number(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None => text.parse().ok(),
+    }
+}
+
 fn cpu_number(text: &str) -> Option<u32> {
-    text.parse().ok().filter(|&cpu| cpu <= MAX_CPU)
+    number(text)?.try_into().ok().filter(|&cpu| cpu <= MAX_CPU)
+}
+
+/// Splits what comes before the timestamp into the task, the CPU and the flags. The last two are
+/// `[006] d..2`, or `6d..2` in the latency format.
+fn split_context(context: &str) -> Option<(&str, Option<u32>, &str)> {
+    let context = context.trim_ascii_end();
+    let (task, last) = context.rsplit_once(' ').unwrap_or(("", context));
+    let flags = last.trim_start_matches(|c: char| c.is_ascii_digit());
+    let cpu = &last[..last.len() - flags.len()];
+    let has_pid =
+        || (task.trim_ascii_end().rsplit_once('-')).is_some_and(|(_, pid)| is_digits(pid));
+    if !cpu.is_empty() && !flags.is_empty() && has_pid() {
+        return Some((task, cpu_number(cpu), flags));
+    }
+    let (task, bracket) = context.rsplit_once('[')?;
+    let (cpu, flags) = bracket.split_once(']')?;
+    Some((task, cpu_number(cpu), flags))
 }
 
 /// The number that `text` ends in, or else 0.
@@ -145,6 +250,22 @@ fn last_pid(text: &str) -> Pid {
 }
 
 impl<'a> Line<'a> {
+    /// Only a bad `cpu_idle` line is an error: other events vary between kernels, and merely add
+    /// detail.
+    fn event(&self) -> Result<Option<Event>, String> {
+        let (cpu, kind) = match self.name {
+            "cpu_idle" => self.idle()?,
+            _ => match self.cpu.zip(self.other()) {
+                Some(known) => known,
+                None => return Ok(None),
+            },
+        };
+        let time_ns = self
+            .time_ns
+            .ok_or("the time is over the limit of 73 years")?;
+        Ok(Some(Event { cpu, time_ns, kind }))
+    }
+
     fn split(text: &'a str) -> Option<Self> {
         (text.match_indices(':')).find_map(|(at, _)| Self::around(&text[..at], &text[at + 1..]))
     }
@@ -154,7 +275,7 @@ impl<'a> Line<'a> {
         let not_digits = |text: &'a str| text.trim_end_matches(|c: char| c.is_ascii_digit());
         let decimals = &before[not_digits(before).len()..];
         let before = not_digits(before).strip_suffix('.')?;
-        let (task, seconds) = before.split_at(not_digits(before).len());
+        let (context, seconds) = before.split_at(not_digits(before).len());
         if seconds.is_empty() || !(6..=9).contains(&decimals.len()) {
             return None;
         }
@@ -167,15 +288,17 @@ impl<'a> Line<'a> {
             let text = text.trim_ascii_start();
             text.split_once([' ', '\t']).unwrap_or((text, ""))
         };
-        // perf may print a sample period, and prints the subsystem.
+        // perf may print a sample period, and prints the subsystem. trace-cmd may print the time
+        // since the last event.
         let (name, fields) = match word(after) {
-            (period, rest) if is_digits(period) => word(rest),
+            (extra, rest) if is_digits(extra) || extra.starts_with("(+") => word(rest),
             split => split,
         };
-        let bracket = task.rsplit_once('[').and_then(|(_, s)| s.split_once(']'));
+        let (task, cpu, flags) = split_context(context).unwrap_or_default();
         Some(Self {
-            context: task,
-            cpu: bracket.and_then(|(cpu, _)| cpu_number(cpu)),
+            task,
+            cpu,
+            flags,
             time_ns,
             name: name.trim_end_matches(':').rsplit(':').next()?,
             fields,
@@ -188,7 +311,7 @@ impl<'a> Line<'a> {
     }
 
     fn number(&self, key: &str) -> Option<u64> {
-        self.field(key)?.parse().ok()
+        number(self.field(key)?)
     }
 
     fn target(&self, key: &str) -> Option<u32> {
@@ -197,17 +320,17 @@ impl<'a> Line<'a> {
 
     /// The running task, from `name-77 (tgid) [001]` or perf's `name 77 [001]`.
     fn pid(&self) -> Pid {
-        let task = (self.context.rsplit_once('[')).map_or("", |split| split.0.trim_ascii_end());
+        let task = self.task.trim_ascii_end();
         let without_tgid = task.strip_suffix(')').and_then(|t| t.rsplit_once('('));
         last_pid(without_tgid.map_or(task, |split| split.0.trim_ascii_end()))
     }
 
     /// The task that made the event, which is none if the flags show an interrupt.
     fn by(&self) -> Pid {
-        match self.context.rsplit_once(']') {
-            Some((_, flags)) if flags.contains(['h', 'H', 's']) => 0,
-            _ => self.pid(),
+        if self.flags.contains(['h', 'H', 's']) {
+            return 0;
         }
+        self.pid()
     }
 
     /// The task that wakes, from `pid=77` or trace-cmd's `name:77 [120]`.
@@ -228,7 +351,7 @@ impl<'a> Line<'a> {
     fn idle(&self) -> Result<(u32, Kind), String> {
         let state = match self.field("state=") {
             Some("-1") => Some(u32::MAX),
-            state => state.and_then(|state| state.parse().ok()),
+            state => state.and_then(|state| number(state)?.try_into().ok()),
         };
         let state = state.ok_or("cpu_idle needs state=, with a state's number or 4294967295")?;
         let cpu = (self.target("cpu_id="))

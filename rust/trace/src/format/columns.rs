@@ -27,6 +27,17 @@ fn is_comment(line: &[u8]) -> bool {
         .is_some_and(|rest| !ERRORS.iter().any(|e| rest.starts_with(e.as_bytes())))
 }
 
+/// Whether `line` opens or closes a block of code in Markdown.
+fn is_fence(line: &[u8]) -> bool {
+    let line = line.trim_ascii_start();
+    line.starts_with(b"```") || line.starts_with(b"~~~")
+}
+
+/// Whether `line` is a rule, such as that under the header row of a Markdown table.
+fn is_rule(line: &[u8]) -> bool {
+    line.iter().all(|byte| b"-=+|: ".contains(byte)) && line.windows(3).any(|w| w == b"---")
+}
+
 /// Hands the CSV parser one line at a time, so that a row's errors have its line's number.
 struct Feed {
     lines: Lines,
@@ -95,6 +106,9 @@ pub(crate) struct Columns<const N: usize> {
     positions: [usize; N],
     required: usize,
     width: usize,
+    delimiter: u8,
+    /// Whether the header row was in a Markdown fence. Text outside such fences is no row.
+    is_fenced: bool,
 }
 
 impl<const N: usize> Columns<N> {
@@ -109,8 +123,12 @@ impl<const N: usize> Columns<N> {
     ) -> Result<Self, Error> {
         let expected = format!("expected the header row {}", names[..required].join(","));
         let mut first_title = None;
-        let mut titles = 0;
+        let (mut titles, mut is_fenced) = (0, false);
         while titles <= MAX_TITLE_LINES && lines.advance()? {
+            if is_fence(lines.line()) {
+                (titles, is_fenced) = (0, !is_fenced);
+                continue;
+            }
             let text = String::from_utf8_lossy(lines.line());
             // A spreadsheet pads every line to the full width, and may quote it.
             let text = text.trim_matches(is_padding);
@@ -127,7 +145,8 @@ impl<const N: usize> Columns<N> {
                 continue;
             }
             let delimiter = text.bytes().find(|b| b",;\t|".contains(b));
-            let mut fields = Fields::new(lines, delimiter.unwrap_or(b','));
+            let delimiter = delimiter.unwrap_or(b',');
+            let mut fields = Fields::new(lines, delimiter);
             if fields.split() {
                 if let Some(positions) =
                     locate(&fields, names, required).map_err(|e| fields.lines().error(e))?
@@ -139,6 +158,8 @@ impl<const N: usize> Columns<N> {
                         positions,
                         required,
                         width,
+                        delimiter,
+                        is_fenced,
                     });
                 }
             }
@@ -151,9 +172,14 @@ impl<const N: usize> Columns<N> {
 
     /// Moves to the next row, past blank lines and comments. Returns `false` at the end.
     pub(crate) fn advance(&mut self) -> Result<bool, Error> {
+        let mut is_outside = false;
         while self.fields.csv.get_mut().lines.advance()? {
             let line = self.fields.lines().line();
-            if line.is_empty() || is_comment(line) {
+            if is_fence(line) {
+                is_outside = self.is_fenced && !is_outside;
+                continue;
+            }
+            if is_outside || line.is_empty() || is_comment(line) || is_rule(line) {
                 continue;
             }
             if !self.fields.split() {
@@ -177,6 +203,20 @@ impl<const N: usize> Columns<N> {
     /// The text of a column, counted in the order given to [`Columns::open`].
     pub(crate) fn text(&self, column: usize) -> Cow<'_, str> {
         String::from_utf8_lossy(self.bytes(column))
+    }
+
+    /// The same for a number that may have a decimal comma, with a point in its place.
+    pub(crate) fn decimal(&self, column: usize) -> Result<String, String> {
+        let text = self.text(column);
+        match text.split_once(',') {
+            // Spreadsheets split by semicolons where the comma is taken for decimals.
+            Some((_, rest)) if rest.len() == 3 && self.delimiter != b';' => Err(format!(
+                "the comma in {} {text:.40?} may mark thousands or decimals: leave it out, or \
+                 write a point",
+                self.names[column]
+            )),
+            _ => Ok(text.replacen(',', ".", 1)),
+        }
     }
 
     fn bytes(&self, column: usize) -> &[u8] {
@@ -245,7 +285,7 @@ fn read_comment(
     }
 }
 
-/// Parses a whole number of at most `max`. Data frames write one as `12.0`.
+/// Parses a whole number of at most `max`. Data frames write one as `12.0`, or as `12,0`.
 #[inline]
 pub(crate) fn number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
     let plain = text.iter().try_fold(0_u64, |value, byte| {
@@ -261,7 +301,7 @@ pub(crate) fn number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
 
 #[cold]
 fn unusual_number(name: &str, text: &[u8], max: u64) -> Result<u64, String> {
-    let digits = text.strip_suffix(b".0").unwrap_or(text);
+    let digits = (text.strip_suffix(b".0").or(text.strip_suffix(b",0"))).unwrap_or(text);
     let valid = !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
     let value = String::from_utf8_lossy(digits).parse::<u64>().ok();
     match value {

@@ -2,17 +2,16 @@
 
 //! A platform's idle states, and the forms in which they are written down.
 //!
-//! `file` and `settings` are our own forms. `directory`, `grep` and `cpupower` each fill a
-//! `listing` of what sysfs says, which gives a table for each of the `kinds` of core.
+//! `file` and `settings` are our own forms. A `directory` or a `paste` fills a `listing` of what
+//! sysfs says, which gives a table for each of the `kinds` of core.
 
-mod cpupower;
 mod directory;
 mod file;
-mod grep;
 mod kinds;
 mod limit;
 mod listing;
 mod load;
+mod paste;
 mod settings;
 
 use serde::Serialize;
@@ -123,19 +122,20 @@ impl PollTimeout {
     }
 }
 
-/// A platform's idle states, from shallow to deep. It displays as a table file.
+/// A platform's idle states, in the driver's order. It displays as a table file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Table {
     /// What reports call it.
     pub name: String,
-    /// At most [`MAX_STATES`], in the order of their residencies. Only the first may poll.
+    /// At most [`MAX_STATES`]. Only the first may poll. Their residencies mostly rise, but firmware
+    /// can list them otherwise, and the kernel keeps its order.
     pub states: Vec<State>,
     /// When its polling state gives up.
     pub poll_timeout: PollTimeout,
     /// The CPUs that are known to have it, in rising order.
     pub cpus: Vec<u32>,
-    /// Whether its source had no residencies, so that they follow from `acpi_idle`'s rule.
-    pub residencies_assumed: bool,
+    /// What its source lacked, and what was assumed instead.
+    pub assumptions: Vec<&'static str>,
 }
 
 impl Table {
@@ -147,7 +147,7 @@ impl Table {
         }
     }
 
-    /// Adds the next deeper state, or says why it cannot be that.
+    /// Adds the next state, or says why it cannot be that.
     pub fn push(&mut self, mut state: State) -> Result<(), String> {
         state.name = state.name.replace(char::is_control, " ");
         let name = &state.name;
@@ -156,14 +156,6 @@ impl Table {
         }
         if state.polling && !self.states.is_empty() {
             return Err(format!("{name} polls, but only the first state may"));
-        }
-        let last = self.states.iter().rfind(|last| !last.is_for_suspend());
-        let is_deeper = |last: &&State| last.target_residency_ns > state.target_residency_ns;
-        if let Some(last) = last.filter(is_deeper).filter(|_| !state.is_for_suspend()) {
-            return Err(format!(
-                "{name} has a shorter residency than {}: list states from shallow to deep",
-                last.name
-            ));
         }
         self.states.push(state);
         Ok(())
@@ -183,11 +175,15 @@ impl Table {
     /// What a user should know before trusting a replay on it.
     pub fn warnings(&self) -> Vec<String> {
         let Self { name, states, .. } = self;
-        let mut warnings = Vec::new();
-        if self.residencies_assumed {
+        let assumption = |text| format!("table {name} {text}");
+        let mut warnings: Vec<_> = self.assumptions.iter().map(assumption).collect();
+        let idle: Vec<_> = states.iter().filter(|s| !s.is_for_suspend()).collect();
+        let falls = |pair: &&[&State]| pair[1].target_residency_ns < pair[0].target_residency_ns;
+        if let Some([before, after]) = idle.windows(2).find(falls) {
             warnings.push(format!(
-                "table {name} has no residencies, so each is assumed to be twice the latency, as \
-                 acpi_idle makes it by default"
+                "table {name} gives {} a shorter residency than {} before it. The states are \
+                 replayed in that order, as the kernel would use them",
+                after.name, before.name
             ));
         }
         // Sound tables can have a latency that is slightly above the residency.

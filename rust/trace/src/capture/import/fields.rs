@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Reads the numbers and strings of a binary file, and trusts none of its lengths.
+//!
+//! binrw does not fit. Nearly all of the work here is to bound and skip the parts of streams that
+//! are being decompressed. binrw skips by seeking, which its wrapper for such streams refuses, and
+//! its strings have no limit on their length.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -118,6 +122,11 @@ impl<'a> Fields<'a> {
         let mut bytes = Vec::new();
         self.rest().take(limit).read_to_end(&mut bytes)?;
         Ok(String::from_utf8_lossy(&bytes).into())
+    }
+
+    /// The same for text that is padded with NULs.
+    pub fn padded_text(&mut self, limit: u64) -> Result<String> {
+        Ok(self.text(limit)?.trim_end_matches('\0').into())
     }
 
     pub fn rest(&mut self) -> &mut dyn BufRead {

@@ -2,8 +2,10 @@
 
 //! perf.data, saved to a file or a pipe, as the kernel's `perf.data-file-format.txt` describes it.
 //!
-//! The crates for this format allocate whatever a length in the file asks for, and hold samples in
-//! memory to sort them, so they are not used.
+//! linux-perf-data 0.13 does not fit. It allocates whatever size a section claims, so a damaged file
+//! can abort the process. It sorts each round of samples in memory, and a round grows with perf's
+//! buffers and the number of CPUs. And it does not know that a pipe's tracing data lies outside its
+//! record, so it cannot read tracepoints from `perf record -o -`.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -12,12 +14,12 @@ use std::path::Path;
 use anyhow::{bail, ensure, Context, Result};
 
 use super::fields::{Extent, Fields, CUT_SHORT};
+use super::findings::{Findings, MAX_RELEASE_BYTES};
 use super::magic::PERF_LITTLE_ENDIAN;
 use super::perf_events::Events;
 use super::records::Records;
-use super::tracing_data::TracingData;
+use super::tracing_data::{Scanner, TracingData};
 use super::unpack::{Allowance, Codec};
-use crate::capture::binary::Decoder;
 use crate::capture::event::{Event, Kind};
 use crate::capture::layout::ByteOrder;
 use crate::capture::spool::Spool;
@@ -26,9 +28,10 @@ const PIPE_HEADER_BYTES: u64 = 16;
 const EXTENT_BYTES: u64 = 16;
 const RECORD_HEADER_BYTES: u64 = 8;
 
-/// Bits of the header's features. The first is also the first of the sections after the data.
-const HAS_TRACING_DATA: u64 = 1 << 1;
-const IS_DIRECTORY: u64 = 1 << 24;
+/// The numbers of features. The header has a bit for each, and their sections are in this order.
+const TRACING_DATA: u64 = 1;
+const OS_RELEASE: u64 = 4;
+const DIRECTORY: u64 = 24;
 
 /// The types of record.
 const LOST: u64 = 2;
@@ -36,6 +39,7 @@ const SAMPLE: u64 = 9;
 const HEADER_ATTR: u64 = 64;
 const HEADER_TRACING_DATA: u64 = 66;
 const AUXTRACE: u64 = 71;
+const HEADER_FEATURE: u64 = 80;
 const COMPRESSED: u64 = 81;
 const COMPRESSED2: u64 = 83;
 
@@ -47,7 +51,8 @@ const NO_TRACEPOINTS: &str = "it was recorded without the event power:cpu_idle";
 struct PerfData<'a> {
     kallsyms: &'a Path,
     events: Events,
-    decoder: Option<Decoder>,
+    scanner: Option<Scanner>,
+    release: Option<String>,
     records: Records,
     /// The pieces of the zstd stream of `perf record -z`.
     compressed: Spool,
@@ -58,7 +63,7 @@ pub fn read(
     allowance: &Allowance,
     kallsyms: &Path,
     each: impl FnMut(Event) -> io::Result<()>,
-) -> Result<()> {
+) -> Result<Findings> {
     let mut header = Fields::at(file, 0, ByteOrder::Little)?;
     if header.array::<8>()? != PERF_LITTLE_ENDIAN {
         header.order = ByteOrder::Big;
@@ -67,7 +72,8 @@ pub fn read(
     let mut perf = PerfData {
         kallsyms,
         events: Events::default(),
-        decoder: None,
+        scanner: None,
+        release: None,
         records: Records::new()?,
         compressed: Spool::new()?,
     };
@@ -81,8 +87,9 @@ pub fn read(
         let unpacked = allowance.unpack(Codec::Zstd, compressed.reader(0).chain(END_OF_FRAME));
         perf.read_records(Fields::new(BufReader::new(unpacked), order))?;
     }
-    let decoder = perf.decoder.context(NO_TRACEPOINTS)?;
-    perf.records.replay(|record| decoder.decode(record), each)
+    let decoder = perf.scanner.context(NO_TRACEPOINTS)?.into_decoder();
+    perf.records.replay(|record| decoder.decode(record), each)?;
+    Ok(perf.records.findings(perf.release))
 }
 
 impl PerfData<'_> {
@@ -92,8 +99,9 @@ impl PerfData<'_> {
         let (entry_bytes, attrs, data) =
             (header.number::<8>()?, header.extent()?, header.extent()?);
         let (_event_types, features) = (header.extent()?, header.number::<8>()?);
+        let has = |feature: u64| features >> feature & 1 == 1;
         ensure!(
-            features & IS_DIRECTORY == 0,
+            !has(DIRECTORY),
             "it is part of a directory: record without --threads"
         );
         ensure!(
@@ -101,9 +109,17 @@ impl PerfData<'_> {
             "{CUT_SHORT}: perf did not finish writing it"
         );
         Fields::within(file, data, order)?;
-        ensure!(features & HAS_TRACING_DATA != 0, NO_TRACEPOINTS);
-        let tracing_data = Fields::at(file, data.offset + data.size, order)?.extent()?;
-        self.read_tracing_data(&mut Fields::within(file, tracing_data, order)?)?;
+        // A list of where the sections are follows the data.
+        let section = |feature: u64| {
+            let index = (0..feature).filter(|&other| has(other)).count() as u64;
+            let entry = data.offset + data.size + index * EXTENT_BYTES;
+            Fields::within(file, Fields::at(file, entry, order)?.extent()?, order)
+        };
+        ensure!(has(TRACING_DATA), NO_TRACEPOINTS);
+        self.read_tracing_data(&mut section(TRACING_DATA)?)?;
+        if has(OS_RELEASE) {
+            self.read_release(&mut section(OS_RELEASE)?)?;
+        }
 
         Fields::within(file, attrs, order)?;
         ensure!(entry_bytes > EXTENT_BYTES, CUT_SHORT);
@@ -123,12 +139,17 @@ impl PerfData<'_> {
 
     fn read_tracing_data(&mut self, input: &mut Fields) -> Result<()> {
         ensure!(
-            self.decoder.is_none(),
+            self.scanner.is_none(),
             "{CUT_SHORT}: it describes its events twice"
         );
         let mut kernel = TracingData::read_start(input)?;
         kernel.read_inline(input)?;
-        self.decoder = Some(kernel.decoder(self.kallsyms)?);
+        self.scanner = Some(kernel.scanner(self.kallsyms)?);
+        Ok(())
+    }
+
+    fn read_release(&mut self, input: &mut Fields) -> Result<()> {
+        self.release = Some(input.sized::<4, _>(|text| text.padded_text(MAX_RELEASE_BYTES))?);
         Ok(())
     }
 
@@ -157,6 +178,12 @@ impl PerfData<'_> {
                     fields.part(attr_bytes, |attr| self.events.add(attr))?;
                     self.events.add_ids(&mut fields)?;
                 }
+                HEADER_FEATURE => {
+                    let mut fields = fields();
+                    if fields.number::<8>()? == OS_RELEASE {
+                        self.read_release(&mut fields)?;
+                    }
+                }
                 // What these two announce follows them, and is not counted in their size.
                 HEADER_TRACING_DATA => {
                     input.part(fields().number::<4>()?, |data| self.read_tracing_data(data))?
@@ -178,12 +205,8 @@ impl PerfData<'_> {
         let Some(sample) = self.events.sample(body, order)? else {
             return Ok(());
         };
-        match self
-            .decoder
-            .as_ref()
-            .context(NO_TRACEPOINTS)?
-            .decode(sample.record)
-        {
+        let scanner = self.scanner.as_mut().context(NO_TRACEPOINTS)?;
+        match scanner.scan(sample.record) {
             Some(Kind::Exit) if sample.is_sparse => {
                 bail!("it holds only some of the cpu_idle events: record without -F and -c")
             }

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! The events of a perf.data file and the layout of their samples, as in `uapi/linux/perf_event.h`.
+//!
+//! linux-perf-event-reader 0.10, on which linux-perf-data rests, does not fit either. It reads a
+//! big-endian machine's flags from the wrong end, and does not know `PERF_FORMAT_LOST`, so it looks
+//! in the wrong place for the record of a sample that has counts.
 
 use std::collections::HashMap;
 

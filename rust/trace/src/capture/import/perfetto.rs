@@ -2,7 +2,7 @@
 
 //! Perfetto's traces: a protobuf message that is only a list of packets, read one at a time.
 //!
-//! Only `cpu_idle` and context switches are taken from them. The two are merged by time: a bundle
+//! Of their events, only `cpu_idle` and context switches are read. The two are merged by time: a bundle
 //! may keep its switches apart, and some phones write each kind to bundles of its own.
 
 use std::io::{self, BufRead, BufReader, Read};
@@ -11,6 +11,7 @@ use anyhow::{anyhow, ensure, Context, Result};
 use micropb::{DecodeError, PbDecoder, StdReader, WIRE_TYPE_LEN, WIRE_TYPE_VARINT};
 
 use super::fields::CUT_SHORT;
+use super::findings::Findings;
 use super::magic::PERFETTO_PACKET;
 use super::records::Records;
 use super::unpack::{Allowance, Codec};
@@ -21,8 +22,12 @@ const MAX_PACKET_BYTES: u64 = 64 << 20;
 
 /// Field numbers, in `TracePacket`,
 const FTRACE_EVENTS: u32 = 1;
+const SYSTEM_INFO: u32 = 45;
 const COMPRESSED_PACKETS: u32 = 50;
 const ZSTD_COMPRESSED_PACKETS: u32 = 133;
+/// in `SystemInfo`, and in its `Utsname`,
+const UTSNAME: u32 = 1;
+const RELEASE: u32 = 3;
 /// in `FtraceEventBundle`,
 const CPU: u32 = 1;
 const EVENT: u32 = 2;
@@ -59,6 +64,8 @@ fn fields<'a>(
     let mut input = PbDecoder::new(message);
     while !input.as_reader().is_empty() {
         let tag = input.decode_tag().map_err(damaged)?;
+        // No field has this number, but zeros would pass for such fields.
+        ensure!(tag.field_num() != 0, "{CUT_SHORT}: a packet is zeroed");
         match tag.wire_type() {
             WIRE_TYPE_VARINT => each((
                 tag.field_num(),
@@ -89,20 +96,39 @@ fn number(message: &[u8], wanted: u32) -> Result<u64> {
     Ok(found)
 }
 
+/// A field that holds a message or a string. One that is left out is empty.
+fn bytes(message: &[u8], wanted: u32) -> Result<&[u8]> {
+    let mut found = &[][..];
+    fields(message, |field| {
+        match field {
+            (field, Bytes(bytes)) if field == wanted => found = bytes,
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 pub fn read(
     input: impl Read,
     allowance: &Allowance,
     each: impl FnMut(Event) -> io::Result<()>,
-) -> Result<()> {
-    let mut records = Records::new()?;
-    read_packets(&mut BufReader::new(input), Some(allowance), &mut records)?;
+) -> Result<Findings> {
+    let (mut records, mut release) = (Records::new()?, None);
+    read_packets(
+        &mut BufReader::new(input),
+        Some(allowance),
+        &mut records,
+        &mut release,
+    )?;
     let decode = |record: &[u8]| {
         record
             .try_into()
             .map(u32::from_ne_bytes)
             .map_or(Kind::Switch, Kind::idle)
     };
-    records.replay(|record| Some(decode(record)), each)
+    records.replay(|record| Some(decode(record)), each)?;
+    Ok(records.findings(release))
 }
 
 /// Packets that were compressed have no `allowance`, since they may not hold more of their kind.
@@ -110,6 +136,7 @@ fn read_packets(
     input: &mut dyn BufRead,
     allowance: Option<&Allowance>,
     records: &mut Records,
+    release: &mut Option<String>,
 ) -> Result<()> {
     let mut packet = Vec::new();
     while let Some(&key) = input.fill_buf()?.first() {
@@ -131,6 +158,11 @@ fn read_packets(
         fields(&packet, |field| {
             let (codec, packed) = match field {
                 (FTRACE_EVENTS, Bytes(bundle)) => return read_bundle(bundle, records),
+                (SYSTEM_INFO, Bytes(info)) if release.is_none() => {
+                    let text = bytes(bytes(info, UTSNAME)?, RELEASE)?;
+                    *release = (!text.is_empty()).then(|| String::from_utf8_lossy(text).into());
+                    return Ok(());
+                }
                 (COMPRESSED_PACKETS, Bytes(packed)) => (Codec::Zlib, packed),
                 (ZSTD_COMPRESSED_PACKETS, Bytes(packed)) => (Codec::Zstd, packed),
                 _ => return Ok(()),
@@ -140,6 +172,7 @@ fn read_packets(
                 &mut BufReader::new(allowance.unpack(codec, packed)),
                 None,
                 records,
+                release,
             )
         })?;
     }

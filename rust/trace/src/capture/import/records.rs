@@ -6,9 +6,11 @@ use std::io::{self, Read};
 
 use anyhow::{ensure, Result};
 
+use super::findings::Findings;
 use crate::capture::event::{Event, Kind};
 use crate::capture::merge;
 use crate::capture::spool::{self, Spool};
+use crate::cpulist::CpuList;
 use crate::format::{MAX_CPU, MAX_TIME_NS};
 
 /// Every field that is needed lies within this much of a record.
@@ -18,11 +20,19 @@ const KEPT_BYTES: usize = 256;
 const STREAMS: u32 = 2;
 
 /// Each record follows its time and its length. An empty one stands for lost events.
-pub struct Records(Spool);
+pub struct Records {
+    spool: Spool,
+    damaged: CpuList,
+    damaged_places: u64,
+}
 
 impl Records {
     pub fn new() -> io::Result<Self> {
-        Spool::new().map(Self)
+        Ok(Self {
+            spool: Spool::new()?,
+            damaged: CpuList::default(),
+            damaged_places: 0,
+        })
     }
 
     pub fn add(&mut self, cpu: u64, time_ns: u64, record: &[u8]) -> Result<()> {
@@ -46,13 +56,35 @@ impl Records {
         let record = &record[..record.len().min(KEPT_BYTES)];
         let words = [time_ns, record.len() as u64].map(u64::to_ne_bytes);
         let stream = cpu as u32 * STREAMS + stream;
-        self.0.append(stream, words.as_flattened())?;
-        Ok(self.0.append(stream, record)?)
+        self.spool.append(stream, words.as_flattened())?;
+        Ok(self.spool.append(stream, record)?)
     }
 
     /// Notes that events of `cpu` were lost after those added so far.
     pub fn add_gap(&mut self, cpu: u64) -> Result<()> {
         self.add(cpu, 0, &[])
+    }
+
+    /// The same where the file itself has lost them.
+    pub fn add_damage(&mut self, cpu: u64) -> Result<()> {
+        self.add_gap(cpu)?;
+        self.damaged.extend([cpu as u32]);
+        self.damaged_places += 1;
+        Ok(())
+    }
+
+    /// What there is to say of a file with these records, from a kernel of this release.
+    pub fn findings(&self, release: Option<String>) -> Findings {
+        let mut findings = Findings::of_kernel(release);
+        findings.damaged_places = self.damaged_places;
+        let cpus = &self.damaged;
+        if !cpus.is_empty() {
+            let noun = if cpus.len() == 1 { "CPU" } else { "CPUs" };
+            findings.flaws.push(format!(
+                "the file is damaged, and some or all of the events of {noun} {cpus} are lost"
+            ));
+        }
+        findings
     }
 
     /// Gives `each` the events that `decode` makes of the records, in the order of time.
@@ -61,9 +93,9 @@ impl Records {
         decode: impl Fn(&[u8]) -> Option<Kind>,
         each: impl FnMut(Event) -> io::Result<()>,
     ) -> Result<()> {
-        let streams = self.0.cpus().map(|stream| Stream {
+        let streams = self.spool.cpus().map(|stream| Stream {
             cpu: stream / STREAMS,
-            reader: self.0.reader(stream),
+            reader: self.spool.reader(stream),
             record: Vec::new(),
             time_ns: 0,
         });

@@ -3,8 +3,10 @@
 //! Binary files made by hand, for what the real tools' files in `tests/fixtures` do not show.
 
 mod files;
+mod findings;
 mod hostile;
 mod reading;
+mod text;
 
 use std::io::Cursor;
 use std::path::Path;

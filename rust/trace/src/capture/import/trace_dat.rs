@@ -13,18 +13,20 @@ use std::path::Path;
 use anyhow::{bail, ensure, Context, Result};
 
 use super::fields::{Extent, Fields, CUT_SHORT};
+use super::findings::Findings;
 use super::records::Records;
-use super::tracing_data::TracingData;
+use super::tracing_data::{Scanner, TracingData};
 use super::unpack::{Allowance, Codec};
-use crate::capture::binary::Decoder;
 use crate::capture::event::{Event, Kind};
 use crate::capture::page::PageLayout;
+use crate::capture::text::release_in_uname;
 use crate::format::MAX_CPU;
 
 /// The IDs of options. The last three are also those of the sections that they point to.
 const DONE: u64 = 0;
 const BUFFER: u64 = 3;
 const TRACECLOCK: u64 = 4;
+const UNAME: u64 = 5;
 const TSC2NSEC: u64 = 14;
 const HEADER_INFO: u64 = 16;
 const EVENT_FORMATS: u64 = 18;
@@ -34,6 +36,12 @@ const OPTIONS_SECTION: u64 = 0;
 const SECTION_IS_COMPRESSED: u64 = 1;
 
 const MAX_BUFFERS: usize = 64;
+
+/// Four of the fields of `uname`.
+const UNAME_BYTES: u64 = 4 * 65;
+
+/// A page's timestamp and length take no more.
+const PAGE_HEADER_BYTES: usize = 16;
 
 /// The trace clocks that count something other than nanoseconds.
 const COUNTING_CLOCKS: [&str; 5] = ["counter", "uptime", "x86-tsc", "ppc-tb", "s390-tod"];
@@ -57,6 +65,7 @@ struct TraceDat<'a> {
     buffers: Vec<Buffer>,
     /// The multiplier and the shift that turn cycles into nanoseconds.
     scale: Option<(u64, u64)>,
+    uname: String,
 }
 
 /// Gives `each` the events of the first instance that has `cpu_idle` events.
@@ -65,7 +74,7 @@ pub fn read(
     allowance: &Allowance,
     kallsyms: &Path,
     each: impl FnMut(Event) -> io::Result<()>,
-) -> Result<()> {
+) -> Result<Findings> {
     let mut input = Fields::at(file, 0, Default::default())?;
     let mut dat = TraceDat {
         file,
@@ -74,6 +83,7 @@ pub fn read(
         codec: None,
         buffers: Vec::new(),
         scale: None,
+        uname: String::new(),
     };
     match dat.kernel.version.as_str() {
         "6" => dat.read_v6(input)?,
@@ -81,13 +91,15 @@ pub fn read(
         other => bail!("it has version {other:.20?}, and only 6 and 7 are read"),
     }
     dat.check_extents()?;
-    let decoder = dat.kernel.decoder(kallsyms)?;
+    let mut scanner = dat.kernel.scanner(kallsyms)?;
     for buffer in &dat.buffers {
-        if let Some(records) = dat.records(buffer, &decoder)? {
-            return records.replay(|record| decoder.decode(record), each);
+        if let Some(records) = dat.records(buffer, &mut scanner)? {
+            let decoder = scanner.into_decoder();
+            records.replay(|record| decoder.decode(record), each)?;
+            return Ok(records.findings(release_in_uname(&dat.uname)));
         }
     }
-    Ok(())
+    Ok(Findings::default())
 }
 
 impl<'a> TraceDat<'a> {
@@ -111,6 +123,7 @@ impl<'a> TraceDat<'a> {
                             instances.push(option.number::<8>()?)
                         }
                         TRACECLOCK => has_clock = true,
+                        UNAME => self.uname = option.padded_text(UNAME_BYTES)?,
                         TSC2NSEC => self.read_scale(option)?,
                         _ => {}
                     }
@@ -190,6 +203,7 @@ impl<'a> TraceDat<'a> {
                 match id {
                     DONE => return option.number::<8>().map(Some),
                     BUFFER if self.buffers.len() < MAX_BUFFERS => self.read_buffer(option)?,
+                    UNAME => self.uname = option.padded_text(UNAME_BYTES)?,
                     TSC2NSEC => self.read_scale(option)?,
                     HEADER_INFO | EVENT_FORMATS | KALLSYMS => {
                         _ = sections.insert(id, option.number::<8>()?)
@@ -267,8 +281,8 @@ impl<'a> TraceDat<'a> {
         Ok(())
     }
 
-    /// The records of `buffer` that `decoder` knows, unless none is of `cpu_idle`.
-    fn records(&self, buffer: &Buffer, decoder: &Decoder) -> Result<Option<Records>> {
+    /// The records of `buffer` that `scanner` knows, unless none is of `cpu_idle`.
+    fn records(&self, buffer: &Buffer, scanner: &mut Scanner) -> Result<Option<Records>> {
         let layout = PageLayout::parse(&self.kernel.header_page, self.kernel.order)
             .and_then(|layout| {
                 buffer
@@ -283,14 +297,17 @@ impl<'a> TraceDat<'a> {
         let mut pages = Pages {
             layout,
             page: vec![0; layout.page_bytes()],
-            decoder,
+            scanner,
             scale: self.scale.unwrap_or((1, 0)),
             records: Records::new()?,
             has_idle: false,
         };
         for &(cpu, extent) in buffer.cpus.iter().filter(|(_, extent)| extent.size != 0) {
-            (self.read_cpu(extent, codec, |input| pages.read(cpu, input)))
+            let is_whole = (self.read_cpu(extent, codec, |input| pages.read(cpu, input)))
                 .with_context(|| format!("CPU {cpu}"))?;
+            if !is_whole {
+                pages.records.add_damage(cpu)?;
+            }
         }
         let clock = buffer.clock.as_str();
         ensure!(
@@ -300,16 +317,17 @@ impl<'a> TraceDat<'a> {
         Ok(pages.has_idle.then_some(pages.records))
     }
 
-    /// Gives `read` the pages in `extent`, at once or a chunk at a time.
+    /// Gives `read` the pages in `extent`, at once or a chunk at a time. Returns `false` if the
+    /// chunks do not fill it, as when their count is zeroed.
     fn read_cpu(
         &self,
         mut extent: Extent,
         codec: Option<Codec>,
         mut read: impl FnMut(&mut Fields) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let order = self.kernel.order;
         let Some(codec) = codec else {
-            return read(&mut Fields::within(self.file, extent, order)?);
+            return read(&mut Fields::within(self.file, extent, order)?).map(|()| true);
         };
         // trace-cmd leaves the count of chunks out of the size.
         extent.size = (extent.size + 4).min(self.file.metadata()?.len() - extent.offset);
@@ -321,7 +339,7 @@ impl<'a> TraceDat<'a> {
                 Fields::new(unpacked, order).part(bytes, &mut read)
             })?;
         }
-        Ok(())
+        Ok(io::copy(input.rest(), &mut io::sink())? <= 4)
     }
 }
 
@@ -338,7 +356,7 @@ fn cpu_count(input: &mut Fields) -> Result<u64> {
 struct Pages<'a> {
     layout: PageLayout,
     page: Vec<u8>,
-    decoder: &'a Decoder,
+    scanner: &'a mut Scanner,
     scale: (u64, u64),
     records: Records,
     has_idle: bool,
@@ -349,12 +367,21 @@ impl Pages<'_> {
         let (multiplier, shift) = self.scale;
         while !input.is_empty()? {
             input.fill(&mut self.page)?;
+            if self
+                .page
+                .iter()
+                .take(PAGE_HEADER_BYTES)
+                .all(|&byte| byte == 0)
+            {
+                self.records.add_damage(cpu)?;
+                continue;
+            }
             let mut cursor = self.layout.open(&self.page)?;
             if cursor.follows_gap {
                 self.records.add_gap(cpu)?;
             }
             while let Some(record) = cursor.next(&self.page)? {
-                let Some(kind) = self.decoder.decode(record) else {
+                let Some(kind) = self.scanner.scan(record) else {
                     continue;
                 };
                 self.has_idle |= kind == Kind::Exit;

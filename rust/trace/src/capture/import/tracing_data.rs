@@ -12,6 +12,7 @@ use anyhow::{bail, ensure, Context, Result};
 use super::fields::{Fields, CUT_SHORT};
 use super::magic::TRACING_DATA;
 use crate::capture::binary::{tick_functions, Decoder, TRACEPOINTS};
+use crate::capture::event::Kind;
 use crate::capture::layout::ByteOrder;
 
 /// A format file lists its fields first. What follows them can be far longer.
@@ -97,31 +98,65 @@ impl TracingData {
         Ok(())
     }
 
-    /// A decoder of the kernel's records. `kallsyms` stands in for symbols that the file lacks.
-    ///
-    /// Those of another boot do no harm: no timer has its handler at the address that they give.
-    pub fn decoder(&self, kallsyms: &Path) -> Result<Decoder> {
-        let formats =
-            || (self.formats.iter()).map(|(&index, format)| (&TRACEPOINTS[index], format));
-        let has = |prefix| formats().any(|(tracepoint, _)| tracepoint.path.starts_with(prefix));
+    /// `kallsyms` has the running kernel's symbols, which may stand in if the file has none.
+    pub fn scanner(&self, kallsyms: &Path) -> Result<Scanner> {
+        let has = |prefix| (self.formats.keys()).any(|&i| TRACEPOINTS[i].path.starts_with(prefix));
         ensure!(
             has(IDLE),
             "it was recorded without the event power:cpu_idle"
         );
         let mut tick = self.tick_functions.clone();
+        let mut without_symbols = None;
         if tick.is_empty() && has("timer/") {
             let symbols = |file: File| tick_functions(BufReader::new(file.take(KALLSYMS_BYTES)));
             tick = File::open(kallsyms).map(symbols).unwrap_or_default();
+            without_symbols = Some(self.decoder(Vec::new())?);
         }
-        let mut decoder = Decoder::new(tick).with_order(self.order);
-        for (tracepoint, format) in formats() {
-            let learnt = decoder.learn(tracepoint, format);
+        Ok(Scanner {
+            decoder: self.decoder(tick)?,
+            without_symbols,
+        })
+    }
+
+    fn decoder(&self, tick_functions: Vec<u64>) -> Result<Decoder> {
+        let mut decoder = Decoder::new(tick_functions).with_order(self.order);
+        for (&index, format) in &self.formats {
+            let learnt = decoder.learn(&TRACEPOINTS[index], format);
             // The others vary between kernels, and merely add detail.
-            if tracepoint.path == IDLE {
+            if TRACEPOINTS[index].path == IDLE {
                 learnt.context(IDLE)?;
             }
         }
         Ok(decoder)
+    }
+}
+
+/// Decodes records on the first pass over a file, and finds out whether borrowed symbols fit it.
+///
+/// They do if a timer's handler is where they have the tick's. Another boot has its code elsewhere,
+/// and with its symbols every tick would pass for an ordinary timer.
+pub struct Scanner {
+    decoder: Decoder,
+    /// The decoder to use instead, for as long as the symbols are in doubt.
+    without_symbols: Option<Decoder>,
+}
+
+impl Scanner {
+    pub fn scan(&mut self, record: &[u8]) -> Option<Kind> {
+        let kind = self.decoder.decode(record)?;
+        if let Kind::HrtimerStart { tick: true, .. }
+        | Kind::HrtimerExpire {
+            tick: Some(true), ..
+        } = kind
+        {
+            self.without_symbols = None;
+        }
+        Some(kind)
+    }
+
+    /// The decoder for the second pass.
+    pub fn into_decoder(self) -> Decoder {
+        self.without_symbols.unwrap_or(self.decoder)
     }
 }
 

@@ -3,14 +3,12 @@
 //! Decompression, with a bound on the work that a small file can cause.
 
 use std::cell::Cell;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::rc::Rc;
 
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use liblzma::read::XzDecoder;
 use liblzma::stream::{Stream, CONCATENATED};
-use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
-use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 /// Traces shrink by a factor of 5 to 50, and a gzipped run of one byte by 1000.
 const MAX_RATIO: u64 = 500;
@@ -18,7 +16,7 @@ const MAX_RATIO: u64 = 500;
 /// What any file may unpack to, so that mostly empty buffers pass.
 const FREE_BYTES: u64 = 32 << 20;
 
-/// `xz -9` needs half of it. ruzstd has the same limit on its window.
+/// `xz -9` needs half of it. zstd has the same limit on its window.
 const MAX_XZ_MEMORY: u64 = 128 << 20;
 
 #[derive(Clone, Copy)]
@@ -81,7 +79,10 @@ impl Allowance {
                 )
             }
             Codec::Zlib => self.spending("zlib", ZlibDecoder::new(packed)),
-            Codec::Zstd => self.spending("zstd", zstd_frames(BufReader::new(packed))),
+            Codec::Zstd => {
+                let decoder = zstd::Decoder::new(packed);
+                self.spending("zstd", decoder.expect("it has no dictionary to load"))
+            }
         }
     }
 }
@@ -92,33 +93,4 @@ impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for ReadWith<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.0(buffer)
     }
-}
-
-/// ruzstd's own reader stops after one frame, and leaves the checksum to its caller.
-fn zstd_frames(mut packed: impl BufRead) -> impl Read {
-    let mut frame = FrameDecoder::new();
-    ReadWith(move |buffer: &mut [u8]| {
-        while frame.can_collect() == 0 {
-            if !frame.is_finished() {
-                (frame.decode_blocks(&mut packed, BlockDecodingStrategy::UptoBlocks(1)))
-                    .map_err(io::Error::other)?;
-                continue;
-            }
-            let stored = frame.get_checksum_from_data();
-            if stored.is_some() && stored != frame.get_calculated_checksum() {
-                return Err(io::Error::other("the checksum is wrong"));
-            }
-            if packed.fill_buf()?.is_empty() {
-                return Ok(0);
-            }
-            match frame.reset(&mut packed) {
-                Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
-                    length,
-                    ..
-                })) => _ = io::copy(&mut packed.by_ref().take(length.into()), &mut io::sink())?,
-                other => other.map_err(io::Error::other)?,
-            }
-        }
-        frame.read(buffer)
-    })
 }

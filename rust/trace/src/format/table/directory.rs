@@ -4,8 +4,7 @@
 
 use std::path::Path;
 
-use super::grep::numbered;
-use super::listing::{parse_cpu, Listing, FILES};
+use super::listing::{numbered, parse_cpu, Listing, USED_FILES};
 use super::Tables;
 use crate::input::{Error, Lines};
 
@@ -37,13 +36,16 @@ pub(super) fn read(given: &Path) -> Result<Tables, Error> {
         return Err(error(&"no idle states are in this directory: expected state0, cpuidle/state0 or cpu0/cpuidle/state0"));
     }
     listing.driver = first_line(&cpus.join("cpuidle/current_driver"))?;
-    listing.tables().map_err(|e| error(&e))
+    let tables = listing.tables().map_err(|e| error(&e))?;
+    // It is a whole machine, so one kind of core can stand for any number of CPUs.
+    let has_kinds = tables.iter().len() > 1;
+    Ok(tables.only_for_listed_cpus(has_kinds))
 }
 
 fn add_states(directory: &Path, cpu: Option<u32>, listing: &mut Listing) -> Result<(), Error> {
     let states = (0..).map(|index| directory.join(format!("state{index}")));
     for (index, state) in states.take_while(|state| state.is_dir()).enumerate() {
-        for file in FILES {
+        for file in USED_FILES {
             let path = state.join(file);
             let value = first_line(&path)?;
             let (file, value) = value.as_deref().map_or(("", ""), |value| (file, value));

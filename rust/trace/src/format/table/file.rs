@@ -8,17 +8,18 @@ use super::{State, Table, MAX_STATE_US};
 use crate::format::columns::{number, Columns};
 use crate::input::{Error, Lines};
 
-pub(super) const COLUMNS: [&str; 6] = [
+pub(super) const COLUMNS: [&str; 7] = [
     "name",
     "exit_latency_us",
     "target_residency_us",
     "polling",
     "disabled",
     "power_mw",
+    "default_status",
 ];
 
 /// How many of [`COLUMNS`] every file has.
-const REQUIRED: usize = 4;
+pub(super) const REQUIRED: usize = 4;
 
 /// Ten kilowatts.
 const MAX_POWER_MW: f64 = 1e7;
@@ -30,11 +31,23 @@ pub(super) fn parse_state(fields: [&str; REQUIRED]) -> Result<State, String> {
     Ok(State::new(fields[0], ns(1)?, ns(2)?, value(3, 1)? == 1))
 }
 
-fn parse_disabled(text: &str) -> Result<bool, String> {
+fn parse_disabled(text: &str) -> Result<Option<bool>, String> {
     match &*text.to_ascii_lowercase() {
-        "" | "0" | "0.0" | "no" | "false" => Ok(false),
-        "1" | "1.0" | "yes" | "true" => Ok(true),
+        "" => Ok(None),
+        "0" | "0.0" | "no" | "false" => Ok(Some(false)),
+        "1" | "1.0" | "yes" | "true" => Ok(Some(true)),
         _ => Err(format!("disabled must be 0 or 1, not {text:.40?}")),
+    }
+}
+
+/// Whether a state is disabled by default.
+pub(super) fn parse_default_status(text: &str) -> Result<bool, String> {
+    match &*text.to_ascii_lowercase() {
+        "" | "enabled" => Ok(false),
+        "disabled" => Ok(true),
+        _ => Err(format!(
+            "default_status must be enabled or disabled, not {text:.40?}"
+        )),
     }
 }
 
@@ -62,9 +75,11 @@ impl Table {
             let mut add = || {
                 let fields = [0, 1, 2, 3].map(|column| rows.text(column));
                 let state = parse_state(fields.each_ref().map(AsRef::as_ref))?;
+                let default_disabled = parse_default_status(&rows.text(6))?;
                 table.push(State {
-                    disabled: parse_disabled(&rows.text(4))?,
-                    power_uw: parse_power(&rows.text(5))?,
+                    disabled: parse_disabled(&rows.text(4))?.unwrap_or(default_disabled),
+                    default_disabled,
+                    power_uw: parse_power(&rows.decimal(5)?)?,
                     ..state
                 })
             };
@@ -79,7 +94,13 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = COLUMNS.len() - usize::from(!self.has_power());
+        let has_default = self.states.iter().any(|state| state.default_disabled);
+        // Columns at the end are left out if they say nothing.
+        let width = match (has_default, self.has_power()) {
+            (true, _) => COLUMNS.len(),
+            (false, true) => COLUMNS.len() - 1,
+            (false, false) => COLUMNS.len() - 2,
+        };
         let mut rows = csv::WriterBuilder::new()
             .comment(Some(b'#'))
             .from_writer(Vec::new());
@@ -92,6 +113,7 @@ impl fmt::Display for Table {
                 u8::from(state.polling).to_string(),
                 u8::from(state.disabled).to_string(),
                 power_text(state),
+                ["enabled", "disabled"][usize::from(state.default_disabled)].into(),
             ];
             rows.write_record(&fields[..width]).or(Err(fmt::Error))?;
         }

@@ -4,36 +4,90 @@
 
 use std::collections::BTreeMap;
 
+use super::file::parse_default_status;
 use super::{PollTimeout, State, Table, Tables, MAX_STATES, MAX_STATE_US};
 use crate::format::columns::number;
 use crate::format::MAX_CPU;
 
-/// The files of a state's directory that go into a table. Its `power` is never a measurement.
-pub(super) const FILES: [&str; 4] = ["name", "latency", "residency", "disable"];
+/// The files of a state's directory, in the order in which a shell lists them.
+pub(super) const FILES: [&str; 12] = [
+    "above",
+    "below",
+    "default_status",
+    "desc",
+    "disable",
+    "latency",
+    "name",
+    "power",
+    "rejected",
+    "residency",
+    "time",
+    "usage",
+];
 
-/// The kernel's names have 15 bytes at most.
-const MAX_VALUE_BYTES: usize = 64;
+/// Those that go into a table. `power` is never a measurement.
+pub(super) const USED_FILES: [&str; 5] =
+    ["name", "latency", "residency", "disable", "default_status"];
+
+/// The kernel's names have 15 bytes at most, and its descriptions 31.
+pub(super) const MAX_VALUE_BYTES: usize = 64;
 
 pub(super) const ASK_FOR_GREP: &str =
     "give the output of `grep . /sys/devices/system/cpu/cpu*/cpuidle/state*/*`";
 
-/// The contents of one state's [`FILES`].
-type Files = [Option<String>; FILES.len()];
+/// The contents of one state's [`FILES`]. One that is not used reads as empty.
+#[derive(Default)]
+struct Files([Option<Box<str>>; FILES.len()]);
+
+impl Files {
+    fn get(&self, file: &str) -> Option<&str> {
+        self.0[FILES.iter().position(|&known| known == file)?].as_deref()
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (["name", "latency", "residency"].iter()).all(|file| self.get(file) == other.get(file))
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Listing {
     pub driver: Option<String>,
-    /// `None` is a CPU that a relative path does not name.
+    /// `None` is a CPU that the source does not name.
     cpus: BTreeMap<Option<u32>, Vec<Files>>,
+    /// The CPU and the state that were mentioned last.
+    last: Option<(Option<u32>, usize)>,
 }
 
 pub(super) fn parse_cpu(digits: &str) -> Result<u32, String> {
     Ok(number("the CPU", digits.as_bytes(), MAX_CPU.into())? as u32)
 }
 
+pub(super) fn is_number(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The digits of a directory such as `state1`.
+pub(super) fn numbered<'a>(name: &'a str, prefix: &str) -> Option<&'a str> {
+    name.strip_prefix(prefix).filter(|digits| is_number(digits))
+}
+
+/// Whether `value` is of the kind that `file` holds.
+pub(super) fn fits(file: &str, value: &str) -> bool {
+    match file {
+        "name" | "desc" => !is_number(value),
+        "default_status" => value == "enabled" || value == "disabled",
+        _ => is_number(value),
+    }
+}
+
 impl Listing {
     pub fn is_empty(&self) -> bool {
         self.cpus.is_empty()
+    }
+
+    /// How many CPUs it has the states of.
+    pub fn cpu_count(&self) -> usize {
+        self.cpus.len()
     }
 
     /// Notes what a file of a state's directory holds.
@@ -50,64 +104,106 @@ impl Listing {
         // Even a file that is of no use shows that the state exists.
         let states = self.cpus.entry(cpu).or_default();
         states.resize_with(states.len().max(state + 1), Files::default);
+        self.last = Some((cpu, state));
         let Some(index) = FILES.iter().position(|&known| known == file) else {
             return Ok(());
         };
-        if value.len() > MAX_VALUE_BYTES {
-            return Err(format!("{file} is longer than {MAX_VALUE_BYTES} bytes"));
+        let value = match file {
+            _ if !USED_FILES.contains(&file) => "",
+            _ if value.len() > MAX_VALUE_BYTES => {
+                return Err(format!("{file} is longer than {MAX_VALUE_BYTES} bytes"))
+            }
+            "name" => value,
+            "default_status" => parse_default_status(value).map(|_| value)?,
+            _ => number(file, value.as_bytes(), u64::MAX).map(|_| value)?,
+        };
+        match states[state].0[index].replace(value.into()) {
+            Some(old) if *old != *value => Err(format!(
+                "state {state}'s {file} is both {old:?} and {value:?}, as if it held two machines, \
+                 two runs or two kinds of core: {ASK_FOR_GREP}, once"
+            )),
+            _ => Ok(()),
         }
-        if index != 0 {
-            number(file, value.as_bytes(), u64::MAX)?;
+    }
+
+    /// Refuses a listing whose last state or last CPU has less than those before it.
+    pub fn ensure_whole(&self) -> Result<(), String> {
+        let Some((cpu, index)) = self.last else {
+            return Ok(());
+        };
+        let (own, whose) = (&self.cpus[&cpu], whose(cpu));
+        let (state, all) = (&own[index], self.cpus.values().flatten());
+        let others: Vec<_> = all.filter(|&other| !std::ptr::eq(other, state)).collect();
+        let is_lost = |file: &&str| {
+            state.get(file).is_none() && others.iter().all(|other| other.get(file).is_some())
+        };
+        let lost: Vec<_> = FILES.into_iter().filter(is_lost).collect();
+        if !lost.is_empty() && !others.is_empty() {
+            return Err(format!(
+                "{whose}it is cut short within state {index}, which lacks {}, and deeper states may \
+                 be missing: {ASK_FOR_GREP}",
+                lost.join(", ")
+            ));
         }
-        match states[state][index].replace(value.into()) {
-            Some(old) if old != value => Err(format!(
-                "state {state}'s {file} is both {old:?} and {value:?}: give one listing, with paths that name the CPUs"
+        let starts_alike = |other: &&Vec<Files>| {
+            other.len() >= own.len() && own.iter().zip(*other).all(|(a, b)| a.is_like(b))
+        };
+        let others = self.cpus.iter().filter(|(&other, _)| other != cpu);
+        let alike = others.map(|(_, states)| states).filter(starts_alike);
+        match alike.map(Vec::len).min() {
+            Some(count) if count > own.len() => Err(format!(
+                "{whose}it is cut short after {} of the {count} states that like CPUs have: \
+                 {ASK_FOR_GREP}",
+                own.len()
             )),
             _ => Ok(()),
         }
     }
 
     pub fn tables(&self) -> Result<Tables, String> {
-        let table = |(cpu, states): (&Option<u32>, &Vec<Files>)| {
-            let whose = cpu.map_or_else(String::new, |cpu| format!("CPU {cpu}: "));
-            let table = self.table(states).map_err(|cause| whose + &cause)?;
+        let table = |(&cpu, states): (&Option<u32>, &Vec<Files>)| {
+            let table = self.table(states).map_err(|cause| whose(cpu) + &cause)?;
             Ok((cpu.unwrap_or(0), table))
         };
         if self.cpus.len() > 1 && self.cpus.contains_key(&None) {
-            return Err("only some of its lines name their CPU: give one whole listing".into());
+            return Err(format!(
+                "only some of its lines name their CPU: {ASK_FOR_GREP}"
+            ));
         }
-        let tables = self
-            .cpus
-            .iter()
-            .map(table)
-            .collect::<Result<Vec<_>, String>>()?;
-        Tables::of_cpus(tables).ok_or_else(|| "it lists no idle states".into())
+        let tables = (self.cpus.iter().map(table)).collect::<Result<Vec<_>, String>>()?;
+        Tables::of_cpus(tables).ok_or_else(|| format!("it lists no idle states: {ASK_FOR_GREP}"))
     }
 
     fn table(&self, states: &[Files]) -> Result<Table, String> {
-        let mut table = Table {
-            residencies_assumed: self.driver.as_deref() == Some("acpi_idle")
-                && states
-                    .iter()
-                    .all(|[_, _, residency, _]| residency.is_none()),
-            ..Table::default()
-        };
+        let lacks = |file| states.iter().all(|state| state.get(file).is_none());
+        let rule = ResidencyRule::of(self.driver.as_deref(), states).filter(|_| lacks("residency"));
+        let mut table = Table::default();
+        table.assumptions.extend(rule.map(ResidencyRule::describe));
+        if lacks("name") {
+            table.assumptions.push(NO_NAMES);
+        }
         for (index, files) in states.iter().enumerate() {
-            let text = |file: usize| {
-                let missing = || format!("state {index} has no {}: {ASK_FOR_GREP}", FILES[file]);
-                files[file].as_deref().ok_or_else(missing)
+            let text = |file| {
+                let missing = || format!("state {index} has no {file}: {ASK_FOR_GREP}");
+                files.get(file).ok_or_else(missing)
             };
-            let value = |file| number(FILES[file], text(file)?.as_bytes(), u64::MAX);
-            let (name, latency_us) = (text(0)?, value(1)?);
-            let residency_us = if table.residencies_assumed {
-                latency_us.saturating_mul(2)
-            } else {
-                value(2)?
+            let value = |file| number(file, text(file)?.as_bytes(), u64::MAX);
+            let latency_us = value("latency")?;
+            let residency_us = match rule {
+                Some(rule) => latency_us.saturating_mul(rule.factor(text("name")?)),
+                None => value("residency")?,
             };
+            let name = match (index, latency_us, residency_us) {
+                _ if !lacks("name") => text("name")?.to_owned(),
+                (0, 0, 0) => "POLL".into(),
+                _ => format!("state{index}"),
+            };
+            let default_disabled = files.get("default_status") == Some("disabled");
             let ns = |us: u64| us.min(MAX_STATE_US) * 1000;
-            let polling = State::polls(index, name);
+            let polling = State::polls(index, &name);
             table.push(State {
-                disabled: value(3).is_ok_and(|flag| flag != 0),
+                disabled: value("disable").map_or(default_disabled, |flag| flag != 0),
+                default_disabled,
                 ..State::new(name, ns(latency_us), ns(residency_us), polling)
             })?;
         }
@@ -116,6 +212,65 @@ impl Listing {
             None => poll_timeout_by_names(&table.states),
         };
         Ok(table)
+    }
+}
+
+const NO_NAMES: &str =
+    "has no names, so its states go by their numbers, and a first state with no \
+    latency or residency is assumed to poll as x86's POLL does";
+
+fn whose(cpu: Option<u32>) -> String {
+    cpu.map_or_else(String::new, |cpu| format!("CPU {cpu}: "))
+}
+
+/// ACPI gives a C-state only a latency, from which each driver makes the residency in its own way.
+#[derive(Clone, Copy)]
+enum ResidencyRule {
+    AcpiIdle,
+    IntelIdle,
+}
+
+impl ResidencyRule {
+    /// Goes by the names, since both drivers can also have states with residencies of their own.
+    fn of(driver: Option<&str>, states: &[Files]) -> Option<Self> {
+        let are_named = |suffix| {
+            let is_named = |name: &str| {
+                name.strip_suffix(suffix)
+                    .and_then(|n| numbered(n, "C"))
+                    .is_some()
+            };
+            (states.iter()).all(|state| {
+                state
+                    .get("name")
+                    .is_some_and(|n| n == "POLL" || is_named(n))
+            })
+        };
+        match driver {
+            Some("acpi_idle") if are_named("") => Some(Self::AcpiIdle),
+            Some("intel_idle") | None if are_named("_ACPI") => Some(Self::IntelIdle),
+            _ => None,
+        }
+    }
+
+    fn factor(self, name: &str) -> u64 {
+        match self {
+            Self::AcpiIdle => 2,
+            Self::IntelIdle if name == "C1_ACPI" => 1,
+            Self::IntelIdle => 3,
+        }
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::AcpiIdle => {
+                "has no residencies, so each is assumed to be twice the latency, as acpi_idle makes \
+                 it by default"
+            }
+            Self::IntelIdle => {
+                "has no residencies, so each is assumed to be three times the latency, and C1_ACPI's \
+                 to equal it, as intel_idle makes them"
+            }
+        }
     }
 }
 

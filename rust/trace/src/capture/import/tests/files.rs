@@ -5,7 +5,6 @@
 use std::io::Write;
 
 use flate2::write::ZlibEncoder;
-use ruzstd::encoding::{compress_to_vec, CompressionLevel};
 
 use crate::capture::layout::ByteOrder;
 use crate::capture::tests::pages::header_page;
@@ -44,7 +43,7 @@ const EVENTS: [&[(u64, What)]; 2] = [
 
 pub const ROWS: [&str; 4] = ["0,0,300,,1", "0,900,70,,0", "1,1900,500,,1", "gaps: 1"];
 
-const PAGE_BYTES: usize = 128;
+pub const PAGE_BYTES: usize = 128;
 
 pub fn zlib(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -53,7 +52,9 @@ pub fn zlib(bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn zstd(bytes: &[u8]) -> Vec<u8> {
-    compress_to_vec(bytes, CompressionLevel::Fastest)
+    let mut packed = zstd::stream::read::Encoder::new(bytes, 1).unwrap();
+    packed.include_checksum(true).unwrap();
+    super::reading::all_of(packed)
 }
 
 /// The files of a machine with this byte order.
@@ -371,7 +372,14 @@ pub fn perfetto(compact: bool) -> Vec<u8> {
             ),
         )
     };
-    let other = message(1, &[number(8, 5), message(33, b"\x01 other data")].concat());
+    let uname = message(
+        45,
+        &message(1, &[message(1, b"Linux"), message(3, b"4.19.113")].concat()),
+    );
+    let other = message(
+        1,
+        &[number(8, 5), message(33, b"\x01 other data"), uname].concat(),
+    );
     let of_kind = |switches| {
         EVENTS[0]
             .iter()

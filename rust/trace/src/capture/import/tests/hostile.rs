@@ -105,7 +105,7 @@ fn a_file_that_would_mislead_is_refused() {
     );
     let mut flipped = zstd(&dat);
     *flipped.last_mut().unwrap() ^= 1;
-    assert_refused(&flipped, "the checksum is wrong");
+    assert_refused(&flipped, "doesn't match checksum");
 }
 
 #[test]

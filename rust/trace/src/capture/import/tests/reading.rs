@@ -14,7 +14,7 @@ use crate::capture::layout::ByteOrder;
 
 const TEXT: &str = include_str!("../../../../tests/fixtures/tracefs.txt");
 
-fn all_of(mut input: impl Read) -> Vec<u8> {
+pub fn all_of(mut input: impl Read) -> Vec<u8> {
     let mut bytes = Vec::new();
     input.read_to_end(&mut bytes).unwrap();
     bytes
