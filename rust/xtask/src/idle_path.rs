@@ -4,14 +4,17 @@
 //!
 //! The path may leave the module only for [`ALLOWED`], and may make no call through a pointer,
 //! whose target cannot be known. So it cannot allocate, lock, sleep, panic or use soft floats.
+//! It also holds every function of the module to the frame size that the kernel allows its C code.
+
+mod decode;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{ensure, Context, Result};
-use xshell::cmd;
 
 use crate::host;
+use decode::{Function, Target};
 
 /// What the idle path may call. None of it is followed further.
 const ALLOWED: &[&str] = &[
@@ -23,8 +26,8 @@ const ALLOWED: &[&str] = &[
     "cpuidle_governor_latency_req",
     "rust_helper_local_clock",
     "rust_helper_need_resched",
-    "rust_helper_raw_smp_processor_id",
     "rust_helper_atomic_read",
+    "rust_helper_atomic_read_acquire",
     // The tracepoint, which runs the probes of the kernel's tracers.
     "rmenu_trace_select",
     // What the compiler emits.
@@ -35,166 +38,122 @@ const ALLOWED: &[&str] = &[
     "__x86_return_thunk",
 ];
 
-#[derive(Clone, Copy)]
-enum Target<'a> {
-    /// A section, and an offset in it.
-    Address(&'a str, u64),
-    Symbol(&'a str),
-    Pointer,
-}
+/// The default of `CONFIG_FRAME_WARN`, which rustc does not check.
+const MAX_FRAME_BYTES: u64 = 2048;
 
-struct Function<'a> {
-    name: &'a str,
-    section: &'a str,
-    start: u64,
-    branches: Vec<Target<'a>>,
-}
-
-fn hex(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
-}
-
-/// The target of a branch that is relocated to `SYMBOL±ADDEND`, which counts from 4 bytes on.
-fn relocated(value: &str) -> Option<Target<'_>> {
-    let (symbol, addend) = match (value.strip_suffix("-0x4"), value.rsplit_once('+')) {
-        (Some(symbol), _) => (symbol, 0),
-        (_, Some((symbol, addend))) => (symbol, hex(addend)? + 4),
-        _ => (value, 4),
-    };
-    Some(match symbol.starts_with('.') {
-        true => Target::Address(symbol, addend),
-        false => Target::Symbol(symbol),
-    })
-}
-
-/// Reads `llvm-objdump -drC --no-show-raw-insn`.
-fn parse(listing: &str) -> Option<Vec<Function<'_>>> {
-    let (mut functions, mut section, mut branch) = (Vec::<Function>::new(), "", None);
-    for line in listing.lines() {
-        let mut fields = line.trim().split('\t');
-        let (first, second) = (fields.next()?, fields.next().unwrap_or(""));
-        let operand = line.rsplit('\t').next()?;
-        if let Some(name) = line.strip_prefix("Disassembly of section ") {
-            section = name.strip_suffix(':')?;
-        } else if let Some((start, name)) = line.strip_suffix(">:").and_then(|l| l.split_once(" <"))
-        {
-            let (start, branches) = (hex(start)?, Vec::new());
-            functions.push(Function {
-                name,
-                section,
-                start,
-                branches,
-            });
-        } else if first.contains(" R_X86_64_") {
-            let branches = &mut functions.last_mut()?.branches;
-            match (branch, branches.last_mut()) {
-                // The address that the instruction showed was a placeholder.
-                (Some(_), Some(target @ Target::Address(..))) => *target = relocated(second)?,
-                // A `match`, whose table of jumps stays within the function.
-                (Some("jmpq"), _) if second.starts_with(".rodata") => drop(branches.pop()),
-                _ => (),
-            }
-        } else {
-            let mut mnemonics = [second].into_iter().chain(fields.rev().skip(1));
-            branch = mnemonics.find(|m| m.starts_with('j') || m.starts_with("call"));
-            if branch.is_some() {
-                let address = operand.split(' ').next().and_then(hex);
-                let target = address.map_or(Target::Pointer, |at| Target::Address(section, at));
-                functions.last_mut()?.branches.push(target);
-            }
-        }
-    }
-    Some(functions)
+fn large_frames(functions: &[Function]) -> impl Iterator<Item = String> + '_ {
+    (functions.iter().filter(|f| f.frame_bytes > MAX_FRAME_BYTES))
+        .map(|f| format!("{} takes {} bytes of stack", f.name, f.frame_bytes))
 }
 
 /// What `root` reaches that is not allowed, each with the chain of calls that leads to it.
-fn faults(functions: &[Function<'_>], root: &Function<'_>) -> BTreeSet<String> {
+fn faults(functions: &[Function], root: &Function) -> BTreeSet<String> {
     let (mut faults, mut seen) = (BTreeSet::new(), BTreeSet::new());
-    let mut pending = vec![(root, root.name.to_owned())];
+    let mut pending = vec![(root, root.name.clone())];
     while let Some((caller, chain)) = pending.pop() {
-        if ALLOWED.contains(&caller.name) || !seen.insert((caller.section, caller.start)) {
+        if ALLOWED.contains(&caller.name.as_str()) || !seen.insert(caller.start) {
             continue;
         }
-        for &target in &caller.branches {
-            let all = functions.iter();
-            let (name, callees): (_, Vec<_>) = match target {
-                Target::Pointer => ("a pointer", Vec::new()),
-                Target::Symbol(name) => (name, all.filter(|f| f.name == name).collect()),
-                Target::Address(section, at) => {
-                    let holder = all.rev().find(|f| f.section == section && f.start <= at);
-                    (section, Vec::from_iter(holder))
-                }
+        for target in &caller.branches {
+            let forbidden = match target {
+                Target::Kernel(name) if ALLOWED.contains(&name.as_str()) => continue,
+                Target::Kernel(name) => name,
+                Target::Pointer => "a pointer",
+                Target::Module(place) => match functions.iter().find(|f| f.holds(*place)) {
+                    Some(callee) => {
+                        pending.push((callee, format!("{chain} -> {}", callee.name)));
+                        continue;
+                    }
+                    None => "code outside any function",
+                },
             };
-            if callees.is_empty() && !ALLOWED.contains(&name) {
-                faults.insert(format!("{chain} -> {name}"));
-            }
-            pending.extend(
-                callees
-                    .iter()
-                    .map(|&f| (f, format!("{chain} -> {}", f.name))),
-            );
+            faults.insert(format!("{chain} -> {forbidden}"));
         }
     }
     faults
 }
 
+/// The faults of each function whose name ends so. There must be one.
+fn faults_from(functions: &[Function], name: &str) -> Result<Vec<String>> {
+    let roots = Vec::from_iter(functions.iter().filter(|f| f.name.ends_with(name)));
+    ensure!(!roots.is_empty(), "the module has no function {name}");
+    Ok(Vec::from_iter(
+        roots.iter().flat_map(|root| faults(functions, root)),
+    ))
+}
+
 /// Prints the faults of the module's idle path, and returns whether there are none.
 pub fn check(module: &Path) -> Result<bool> {
-    let sh = host::shell()?;
-    let listing = cmd!(sh, "llvm-objdump -drC --no-show-raw-insn {module}").read()?;
-    let functions = parse(&listing).context("cannot read the disassembly")?;
-    let from = |is_root: &dyn Fn(&str) -> bool| {
-        let roots: Vec<_> = functions.iter().filter(|f| is_root(f.name)).collect();
-        ensure!(!roots.is_empty(), "a hook or init_module is missing");
-        Ok(Vec::from_iter(
-            roots.iter().flat_map(|root| faults(&functions, root)),
-        ))
-    };
-    let loading = from(&|name| name == "init_module")?;
-    let sees = loading
-        .iter()
-        .any(|chain| chain.ends_with("-> cpuidle_register_governor"));
+    let contents = host::shell()?.read_binary_file(module)?;
+    let functions = decode::functions(&contents)
+        .with_context(|| format!("cannot decode {}", module.display()))?;
+
+    let loading = faults_from(&functions, "init_module")?;
+    let sees = (loading.iter()).any(|chain| chain.ends_with("-> cpuidle_register_governor"));
     ensure!(sees, "the lint is blind: it finds no fault with loading");
 
-    let hook = |hook| from(&|name| name.contains("::cpuidle::") && name.contains(hook));
-    let faults = [hook("::select")?, hook("::reflect")?].concat();
-    faults.iter().for_each(|chain| println!("{chain}"));
+    // The hooks are methods of `Hooks<T>`.
+    let mut faults = faults_from(&functions, ">>::select")?;
+    faults.extend(faults_from(&functions, ">>::reflect")?);
+    faults.extend(large_frames(&functions));
+    faults.iter().for_each(|fault| println!("{fault}"));
     Ok(faults.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
+    use xshell::{cmd, Shell};
+
     use super::*;
 
-    const LISTING: &str = "\
-Disassembly of section .text:
-0000000000000000 <select>:
-       0:      \tcallq\t0x5 <select+0x5>
-\t\t0000000000000001:  R_X86_64_PLT32\ttick_nohz_tick_stopped-0x4
-       5:      \tmovq\t(%rip), %rax
-\t\t0000000000000008:  R_X86_64_PC32\tjiffies-0x4
-       c:      \tjmpq\t*(,%rax,8)
-\t\t000000000000000f:  R_X86_64_32S\t.rodata+0x40
-      13:      \tjmp\t0x20 <near>
-0000000000000020 <near>:
-      20:      \tjne\t0x26 <near+0x6>
-\t\t0000000000000022:  R_X86_64_PLT32\t.text.unlikely+0xc
-      26:      \tcallq\t*%rax
-Disassembly of section .text.unlikely:
-0000000000000000 <unused>:
-       0:      \tcallq\t0x5 <unused+0x5>
-\t\t0000000000000001:  R_X86_64_PLT32\tkfree-0x4
-0000000000000010 <cold>:
-      10:      \tcallq\t0x15 <cold+0x5>
-\t\t0000000000000011:  R_X86_64_PLT32\tmutex_lock-0x4";
+    const SOURCE: &str = r"
+        .macro function name, body:vararg
+        .type \name, @function
+        \name: \body
+        .endm
+
+        function select, call tick_nohz_tick_stopped
+            mov jiffies(%rip), %rax
+            jmp *cases(,%rax,8)
+        1:  jmp near
+        .size select, . - select
+
+        function near, jne cold
+            sub $2048, %rsp
+            call *%rax
+        .size near, . - near
+
+        .section .text.unlikely
+        function unused, call kfree
+            sub $4096, %rsp
+        .size unused, . - unused
+        function cold, call mutex_lock
+            jmp *callbacks(,%rax,8)
+        .size cold, . - cold
+
+        .section .rodata
+        cases: .quad 1b
+        callbacks: .quad unused
+    ";
 
     #[test]
-    fn calls_are_followed_across_sections_and_pointers_are_refused() {
-        let functions = parse(LISTING).unwrap();
+    #[cfg_attr(not(target_arch = "x86_64"), ignore = "needs an x86 assembler")]
+    fn forbidden_calls_pointers_and_large_frames_are_found() {
+        let sh = Shell::new().unwrap();
+        let directory = sh.create_temp_dir().unwrap();
+        sh.change_dir(directory.path());
+        let assemble = cmd!(sh, "cc -c -x assembler -o test.o -");
+        assemble.stdin(SOURCE).read().unwrap();
+
+        let functions = decode::functions(&sh.read_binary_file("test.o").unwrap()).unwrap();
         let expected = [
             "select -> near -> a pointer",
+            "select -> near -> cold -> a pointer",
             "select -> near -> cold -> mutex_lock",
         ];
-        assert_eq!(Vec::from_iter(faults(&functions, &functions[0])), expected);
+        assert_eq!(faults_from(&functions, "select").unwrap(), expected);
+        assert!(faults_from(&functions, "reflect").is_err());
+        let large = Vec::from_iter(large_frames(&functions));
+        assert_eq!(large, ["unused takes 4096 bytes of stack"]);
     }
 }
