@@ -3,7 +3,7 @@
 //! `make series`: rmenu as patches for Linux.
 //!
 //! The commits are made in a scratch repository that holds only the files that they touch. Each is
-//! a patch of `scripts/patches/`, with the files that [`sources`] derives from the project's.
+//! a patch of `scripts/patches/`, with the project's files that [`sources`] adds to it.
 
 mod sources;
 mod text;
@@ -16,7 +16,7 @@ use anyhow::{ensure, Context, Result};
 use xshell::{cmd, Shell, TempDir};
 
 use crate::host;
-use sources::Files;
+use sources::{Files, Source};
 
 /// One commit: its patches by the start of their names, of which the first gives the message, and
 /// the files that it adds.
@@ -26,28 +26,40 @@ fn none() -> Result<Files> {
     Ok(Files::new())
 }
 
-const BUILT_IN: [Step; 9] = [
+/// It mends a fault of stable kernels too, so it is posted alone, and the series goes on top.
+const FIX: Step = Step(&["0010"], none);
+
+const GOVERNOR: [Step; 7] = [
     Step(&["0001"], none),
-    Step(&["0010"], none),
     Step(&["0005"], none),
     Step(&["0007"], none),
-    Step(&["0008"], none),
     Step(&["series/bindings", "0004"], sources::bindings),
     Step(&["series/governor"], sources::governor),
     Step(&["series/manual"], sources::manual),
     Step(&["series/selftests"], sources::selftests),
 ];
 
-/// The project's files are those of a module. These patches, in reverse, give their built-in form.
-const MODULE_FORM: [&str; 2] = ["series/unregistering", "series/modular"];
-
-const MODULAR: [Step; 5] = [
-    Step(&["0002"], none),
-    Step(&[MODULE_FORM[0]], sources::unregistering),
-    Step(&["0003", "0009"], none),
-    Step(&["0006", "series/debugfs"], none),
-    Step(&[MODULE_FORM[1]], none),
+const RESCUE: [Step; 2] = [
+    Step(&["0008"], none),
+    Step(&["series/rescue"], sources::rescue),
 ];
+
+const MODULAR: [Step; 6] = [
+    Step(&["0002"], none),
+    Step(&["series/unregistering"], sources::unregistering),
+    Step(&["0003"], none),
+    Step(&["0009"], none),
+    Step(&["0006", "series/debugfs"], none),
+    Step(&["series/modular"], sources::modular),
+];
+
+fn built_in_steps() -> impl Iterator<Item = &'static Step> {
+    [&FIX].into_iter().chain(&GOVERNOR).chain(&RESCUE)
+}
+
+fn all_steps() -> impl Iterator<Item = &'static Step> {
+    built_in_steps().chain(&MODULAR)
+}
 
 /// The patch in `scripts/patches/` whose name starts so.
 fn patch(start: &str) -> Result<PathBuf> {
@@ -57,8 +69,8 @@ fn patch(start: &str) -> Result<PathBuf> {
     (found.into_iter().find(starts)).with_context(|| format!("there is no patch {start}"))
 }
 
-fn patches(steps: &[Step]) -> Result<Vec<PathBuf>> {
-    let names = steps.iter().flat_map(|step| step.0);
+fn patches<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Result<Vec<PathBuf>> {
+    let names = steps.into_iter().flat_map(|step| step.0);
     names.map(|start| patch(start)).collect()
 }
 
@@ -82,8 +94,8 @@ impl Repository {
         sh.set_var("GIT_WORK_TREE", directory.path());
         let repository = Self { sh, directory };
 
-        let mut all = [patches(&BUILT_IN)?, patches(&MODULAR)?].concat();
-        let mut touched = BTreeSet::from([".rustfmt.toml".to_owned()]);
+        let mut all = patches(all_steps())?;
+        let mut touched = BTreeSet::new();
         for patch in &all {
             let text = repository.sh.read_file(patch)?;
             let names = text.lines().filter_map(|line| line.strip_prefix("+++ b/"));
@@ -93,10 +105,10 @@ impl Repository {
             let contents = repository.sh.read_binary_file(source.join(name))?;
             repository.sh.write_file(name, contents)?;
         }
-        repository.git(&["init", "--quiet"])?;
+        repository.git(&["init", "--quiet", "--initial-branch=series"])?;
         repository.git(&["config", "user.name", "rmenu"])?;
         repository.git(&["config", "user.email", "rmenu@localhost"])?;
-        // The source has the numbered patches, which come off from the last to the first.
+        // The cache has the source with the numbered patches only, so they come off to give Linux.
         all.retain(|patch| patch.parent().is_some_and(|dir| dir.ends_with("patches")));
         all.sort();
         for patch in all.iter().rev() {
@@ -113,28 +125,17 @@ impl Repository {
 
     fn commit(&self, step: &Step) -> Result<()> {
         let (sh, files) = (&self.sh, step.1()?);
-        let patches = patches(std::slice::from_ref(step))?;
+        let patches = patches([step])?;
         let (first, others) = patches.split_first().context("a step has no patch")?;
         cmd!(sh, "git am --quiet {first}").read()?;
         for other in others {
             cmd!(sh, "git apply {other}").read()?;
         }
-        for (name, contents) in &files {
-            sh.write_file(name, contents)?;
-            if contents.starts_with("#!") {
-                cmd!(sh, "chmod +x {name}").read()?;
-            } else if name.ends_with(".rs") {
-                // From standard input, or it would look for modules that are yet to be written.
-                let formatted = cmd!(sh, "rustfmt --edition 2021").stdin(contents).read()?;
-                sh.write_file(name, formatted + "\n")?;
-            }
-        }
-        if !files.is_empty() && !MODULE_FORM.contains(&step.0[0]) {
-            for name in MODULE_FORM {
-                let patch = patch(name)?;
-                let only = files.keys().map(|name| format!("--include={name}"));
-                (cmd!(sh, "git apply --reverse {only...} {patch}").read())
-                    .with_context(|| format!("{} no longer fits", patch.display()))?;
+        for (name, source) in files {
+            sh.create_dir(Path::new(&name).parent().context("no directory")?)?;
+            match source {
+                Source::Copy(path) => sh.copy_file(host::path(&path), name)?,
+                Source::Generated(text) => sh.write_file(name, text)?,
             }
         }
         self.git(&["add", "--all"])?;
@@ -143,11 +144,11 @@ impl Repository {
     }
 }
 
-/// Writes the patches, and a cover letter under a name that `git am *.patch` does not take.
+/// Writes the patches, and a cover letter under a name that `git am *.patch` does not take. The
+/// fix that goes alone has the number 0 in its file's name, and none in its subject.
 pub fn write(out: &Path) -> Result<()> {
     let repository = Repository::new()?;
-    let mut steps = BUILT_IN.iter().chain(&MODULAR);
-    steps.try_for_each(|step| repository.commit(step))?;
+    all_steps().try_for_each(|step| repository.commit(step))?;
 
     let sh = &repository.sh;
     for old in sh.read_dir(sh.create_dir(out)?)? {
@@ -157,19 +158,25 @@ pub fn write(out: &Path) -> Result<()> {
         }
     }
     let from = repository.git(&["log", "-1", "--format=%an <%ae>"])?;
-    let count = format!("-{}", BUILT_IN.len() + MODULAR.len());
-    let options = ["--cover-letter", "--zero-commit", "--no-signature"];
-    let written = cmd!(
-        sh,
-        "git format-patch {options...} --from={from} {count} -o {out}"
-    )
-    .read()?;
+    let format_patch = |range: &[&str]| {
+        let options = ["--zero-commit", "--no-signature"];
+        cmd!(
+            sh,
+            "git format-patch {options...} --from={from} -o {out} {range...}"
+        )
+        .read()
+    };
+    let fix = format!("HEAD~{}", all_steps().count() - 1);
+    format_patch(&["--start-number=0", "-1", &fix])?;
 
-    let blank = out.join("0000-cover-letter.patch");
-    let cover = sources::cover_letter(&sh.read_file(&blank)?)?;
-    sh.remove_path(&blank)?;
-    sh.write_file(blank.with_extension("txt"), cover)?;
-    println!("{}", written.replacen("letter.patch", "letter.txt", 1));
+    let letter = sources::cover_letter()?;
+    repository.git(&["config", "branch.series.description", &letter])?;
+    format_patch(&["--cover-letter", "--cover-from-description=subject", &fix])?;
+    let cover = out.join("0000-cover-letter.patch");
+    fs::rename(&cover, cover.with_extension("txt"))?;
+    for file in sh.read_dir(out)? {
+        println!("{}", file.display());
+    }
     Ok(())
 }
 
@@ -179,7 +186,7 @@ pub fn update_tree(tree: &Path) -> Result<()> {
     let is_linux = tree.join("drivers/cpuidle").is_dir();
     ensure!(is_linux, "{} is not a Linux tree", tree.display());
     let repository = Repository::new()?;
-    (BUILT_IN.iter()).try_for_each(|step| repository.commit(step))?;
+    built_in_steps().try_for_each(|step| repository.commit(step))?;
     let sh = Shell::new()?;
     for name in repository.git(&["ls-files"])?.lines() {
         let (from, to) = (repository.directory.path().join(name), tree.join(name));

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Edits of text that fail, and do not go astray, when the text is no longer what they expect.
+//! The parts of the manual and the README that go into the series.
 
 use anyhow::{ensure, Context, Result};
 
 /// What follows this heading in a page of the manual is about the project, and not the kernel.
 const PROJECT_HEADING: &str = "\nOutside the kernel\n";
-
-pub fn replace(text: &str, old: &str, new: &str) -> Result<String> {
-    let count = text.matches(old).count();
-    ensure!(count == 1, "expected once, and found {count} times: {old}");
-    Ok(text.replace(old, new))
-}
 
 /// The paragraphs under a heading that is underlined with dashes.
 pub fn section(text: &str, title: &str) -> Result<String> {
@@ -49,13 +43,6 @@ pub fn chapter(page: &str) -> Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_replacement_must_have_one_place() {
-        assert_eq!(replace("a b", "b", "c").unwrap(), "a c");
-        assert!(replace("a", "b", "c").is_err());
-        assert!(replace("b b", "b", "c").is_err());
-    }
 
     #[test]
     fn a_section_ends_at_the_next_heading() {
