@@ -68,6 +68,37 @@ fn text(events: &[(u32, &str)]) -> String {
 }
 
 #[test]
+fn relative_sleeps_certainly_follow_each_other_however_the_mode_is_printed() {
+    for (mode, certain) in [("REL", 3), ("0x1", 3), ("ABS", 1), ("0x0", 1)] {
+        let sleep = |(from, to): (u32, u32)| {
+            let timer = "hrtimer=0xa0 function=hrtimer_wakeup";
+            text(&[
+                (
+                    from,
+                    &format!("hrtimer_start: {timer} expires=1{to:06}000 mode={mode}"),
+                ),
+                (from + 1, TO_IDLE),
+                (from + 2, "cpu_idle: state=1 cpu_id=0"),
+                (to + 1, EXIT),
+                (
+                    to + 2,
+                    &format!("hrtimer_expire_entry: {timer} now=1{:06}000", to + 2),
+                ),
+                (to + 3, "sched_wakeup: comm=a pid=7 prio=120 target_cpu=000"),
+                (to + 4, TO_TASK),
+            ])
+        };
+        let (_, periods) = on_spr(&[(0, 100), (110, 400), (410, 1200)].map(sleep).concat());
+        let last = periods[2];
+        assert_eq!(
+            (last.chain_length, last.certain_chain_length),
+            (3, certain),
+            "{mode}"
+        );
+    }
+}
+
+#[test]
 fn a6_a_limit_that_a_command_holds_is_in_the_trace() {
     let sleep = |us| {
         text(&[
@@ -110,6 +141,48 @@ fn a12_poll_time_outs_are_joined_when_the_table_comes_later() {
 }
 
 #[test]
+fn a_real_recording_has_the_same_periods_whenever_its_table_comes() {
+    const LONGEST_EXIT_NS: u64 = 290_000;
+    for name in [
+        "trace-v6.dat.txt.xz",
+        "trace-v7.dat.txt.xz",
+        "perf.data.txt.xz",
+    ] {
+        let path = fixture(name);
+        let (direct, later) = (opened(&path, Some("spr")).1, stored(&path, Some("spr")).1);
+        assert_eq!(direct.len(), later.len(), "{name}");
+        for (a, b) in direct.iter().zip(later) {
+            let is_near = a.idle_ns.abs_diff(b.idle_ns) <= LONGEST_EXIT_NS;
+            assert!(
+                a.start_ns == b.start_ns && is_near,
+                "{name}: {a:#} and {b:#}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_refusal_after_a_tick_does_not_end_a_period() {
+    let deep = "cpu_idle: state=3 cpu_id=0";
+    let tick = "hrtimer_expire_entry: hrtimer=0xa0 function=tick_nohz_handler now=1004001000";
+    let (_, periods) = on_spr(&text(&[
+        (0, TO_IDLE),
+        (10, deep),
+        (4000, EXIT),
+        (4001, tick),
+        (4010, deep),
+        (4040, EXIT),
+        (4045, deep),
+        (6300, EXIT),
+        (6302, TO_TASK),
+    ]));
+    assert_eq!(
+        Vec::from_iter(periods.iter().map(|period| period.idle_ns)),
+        [6_000_000]
+    );
+}
+
+#[test]
 fn a13_each_flaw_stays_in_the_header() {
     let whole = fs::read_to_string(fixture("tracefs.txt")).unwrap();
     let without = |word| {
@@ -123,6 +196,9 @@ fn a13_each_flaw_stays_in_the_header() {
     assert!(sound.flaws.is_empty() && !sound.timers_unknown, "{sound}");
     assert!(periods.iter().any(|period| period.next_timer_ns.is_none()));
     assert!(on_spr(&without("timer=")).0.timers_unknown);
+    // A module's handler may have no name, while the tick's has.
+    let (sound, _) = on_spr(&whole.replace("hrtimer_wakeup", "0xffffffffc0113840"));
+    assert!(sound.flaws.is_empty(), "{sound}");
 
     for (header, flaw) in [
         (

@@ -25,6 +25,20 @@ fn traced_machine() -> Machine {
     machine
 }
 
+/// What a file and its text both give. The text has no release. Nor does it say which events came
+/// from an interrupt, which the two lengths of a chain depend on.
+fn shared_part(trace: &str) -> String {
+    let without_chains = |line: &str| {
+        let fields = Vec::from_iter(line.split(','));
+        match line.starts_with('#') {
+            true => format!("{line}\n"),
+            false => [&fields[..9], &fields[11..]].concat().join(",") + "\n",
+        }
+    };
+    let lines = trace.lines().filter(|line| !line.starts_with("# kernel:"));
+    lines.map(without_chains).collect()
+}
+
 #[test]
 fn a_binary_file_gives_the_same_trace_as_its_tools_text() {
     let machine = traced_machine();
@@ -43,7 +57,7 @@ fn a_binary_file_gives_the_same_trace_as_its_tools_text() {
         let packed = format!("{FIXTURES}/{name}.xz");
         let plain = liblzma::decode_all(File::open(&packed).unwrap()).unwrap();
         fs::write(machine.path("plain"), plain).unwrap();
-        let import = |file: &str| machine.text(&format!("import {TRACED} '{file}'"));
+        let import = |file: &str| shared_part(&machine.text(&format!("import {TRACED} '{file}'")));
         let expected = import(&format!("{FIXTURES}/{name}.txt.xz"));
         assert!(
             expected.lines().count() > 20 && !expected.contains("timers: unknown"),

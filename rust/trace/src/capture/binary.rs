@@ -8,7 +8,7 @@ use std::io::BufRead;
 
 use anyhow::Result;
 
-use super::event::{is_tick_handler, Kind, Pid};
+use super::event::{is_tick_handler, Kind, Pid, HRTIMER_RELATIVE};
 use super::layout::{ByteOrder, Field, Layout};
 use crate::format::MAX_CPU;
 
@@ -20,9 +20,8 @@ const PID: Field = Field { offset: 4, size: 4 };
 /// In those flags: a hard or a soft interrupt.
 const IN_INTERRUPT: u64 = 0x08 | 0x10;
 
-/// The state of a task, the mode of an hrtimer, and the type of a device's PM QoS request.
+/// The state of a task, and the type of a device's PM QoS request.
 const UNINTERRUPTIBLE: u64 = 2;
-const HRTIMER_RELATIVE: u64 = 1;
 const RESUME_LATENCY: u64 = 1;
 
 /// In the flags of a wheel timer.

@@ -37,7 +37,7 @@ pub struct Captured {
     pub evidence: Evidence,
     /// In how many places events were lost.
     pub gaps: u64,
-    /// How many timers expired whose handler had no name.
+    /// How many timers expired that may have been the tick, since no handler had its name.
     pub unnamed_handlers: u64,
     pub(super) rows: Rows,
     pub(super) limits: Limits,

@@ -11,6 +11,9 @@ const IDLE_EXIT: u32 = u32::MAX;
 /// The softirq vector of RCU.
 const RCU_SOFTIRQ: u64 = 9;
 
+/// In the mode of an hrtimer.
+pub(super) const HRTIMER_RELATIVE: u64 = 1;
+
 /// PM QoS gives this, or more, while nobody asks for a limit.
 const NO_LIMIT_US: u32 = 2_000_000_000;
 

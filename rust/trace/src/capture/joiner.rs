@@ -86,6 +86,8 @@ pub struct Joiner {
     late_latencies: i64,
     gaps: u64,
     unnamed_handlers: u64,
+    /// Whether a tick was known by its handler's name, so that those with none are other timers.
+    names_tick: bool,
     chains: Chains,
     limits: Limits,
     rows: Rows,
@@ -130,6 +132,7 @@ impl Joiner {
             late_latencies: 0,
             gaps: 0,
             unnamed_handlers: 0,
+            names_tick: false,
             chains: Chains::new(),
             limits: Limits::default(),
             rows,
@@ -180,6 +183,7 @@ impl Joiner {
             }
             Kind::HrtimerExpire { id, tick, now_ns } => {
                 self.unnamed_handlers += u64::from(tick.is_none());
+                self.names_tick |= tick == Some(true);
                 self.hrtimer_expire(cpu, time_ns, id, tick == Some(true), now_ns)?;
             }
             Kind::WheelStart {
@@ -218,7 +222,11 @@ impl Joiner {
             header: self.header,
             evidence: self.evidence,
             gaps: self.gaps,
-            unnamed_handlers: self.unnamed_handlers,
+            unnamed_handlers: if self.names_tick {
+                0
+            } else {
+                self.unnamed_handlers
+            },
             rows: self.rows,
             limits: self.limits,
         };

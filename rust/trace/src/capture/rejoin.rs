@@ -8,16 +8,48 @@
 
 use std::collections::BTreeMap;
 
-use super::exits::Exits;
+use super::exits::{Exits, REFUSAL_NS};
 use super::joiner::LONGEST_HANDLER_NS;
-use crate::format::{Period, Tables, Undated, MAX_IDLE_NS};
+use crate::format::{Period, State, Tables, Undated, MAX_IDLE_NS, MAX_TIME_NS};
 use crate::input::Error;
 
 #[derive(Default)]
 struct Cpu {
     exits: Exits,
+    end_ns: u64,
     /// The start of a period that goes on in the next row.
     begun: Option<Period>,
+}
+
+impl Cpu {
+    /// Moves the end of `row`, which woke from `state`, to where its wake-up was raised. Returns
+    /// whether it had none, so that its period goes on.
+    fn date(&mut self, row: &mut Period, index: usize, state: &State) -> bool {
+        let (undated, latency_ns) = (row.undated, state.exit_latency_ns);
+        let stay_ns = match undated {
+            Some(Undated::Brief) => row.idle_ns.min(REFUSAL_NS),
+            _ => row.idle_ns,
+        };
+        let is_cut = state.polling || self.exits.is_too_short(index, latency_ns, stay_ns);
+        let goes_on = is_cut && !row.wakes_task && undated.is_some_and(Undated::is_unseen);
+        let awake_ns = row.idle_ns + row.handler_ns;
+        match undated {
+            None => self.exits.observe(index, row.handler_ns),
+            Some(Undated::Interrupt) if state.polling => {}
+            // Neither the tick nor an event that wakes nothing ends a poll.
+            Some(_) if state.polling => {
+                row.idle_ns = awake_ns.min(row.next_timer_ns.unwrap_or(u64::MAX).min(MAX_IDLE_NS));
+            }
+            Some(Undated::Tick) => {}
+            Some(_) if goes_on => {}
+            Some(_) => {
+                row.idle_ns = row.idle_ns.saturating_sub(self.exits.of(index, latency_ns));
+                row.held_ns = row.held_ns.min(row.idle_ns.max(1));
+            }
+        }
+        row.handler_ns = (awake_ns - row.idle_ns).saturating_sub(latency_ns);
+        goes_on
+    }
 }
 
 pub struct Rejoin<I> {
@@ -38,27 +70,16 @@ impl<I> Rejoin<I> {
     /// Takes the next row, and gives the period that it ends, if it does.
     fn push(&mut self, mut row: Period) -> Option<Period> {
         let cpu = self.cpus.entry(row.cpu).or_default();
-        let undated = row.undated.take();
-        let mut goes_on = false;
+        // Where time stepped back, the row before may have been made longer than there is room for.
+        row.start_ns = row.start_ns.max(cpu.end_ns);
         let index = row.entered_state.map_or(usize::MAX, usize::from);
-        if let Some(state) = self.tables.of(row.cpu).states.get(index) {
-            let latency_ns = state.exit_latency_ns;
-            let exit_ns = cpu.exits.of(index, latency_ns);
-            let is_cut = state.polling || row.idle_ns <= exit_ns;
-            goes_on = is_cut && undated == Some(Undated::Nothing) && !row.wakes_task;
-            if undated.is_none() {
-                cpu.exits.observe(index, row.handler_ns);
-            } else if !state.polling && !goes_on {
-                let paid_ns = exit_ns.min(row.idle_ns);
-                row.idle_ns -= paid_ns;
-                row.handler_ns += paid_ns;
-                row.held_ns = row.held_ns.min(row.idle_ns.max(1));
-            }
-            row.handler_ns = row.handler_ns.saturating_sub(latency_ns);
-        }
+        let state = self.tables.of(row.cpu).states.get(index);
+        let goes_on = state.is_some_and(|state| cpu.date(&mut row, index, state));
+        row.undated = None;
         // Further apart, the events between them were lost, and the period with them.
         let adjoins = |begun: &Period| row.start_ns <= begun.end_ns() + LONGEST_HANDLER_NS;
         let period = (cpu.begun.take().filter(adjoins)).map_or(row, |begun| join(begun, row));
+        cpu.end_ns = period.end_ns().min(MAX_TIME_NS);
         cpu.begun = goes_on.then_some(period);
         (!goes_on).then_some(period)
     }

@@ -13,7 +13,7 @@
 //!
 //! A mail or a terminal may have wrapped a line, so an event is held until the next line is seen.
 
-use super::event::{is_bare_address, is_tick_handler, Event, Kind, Pid, TimerId};
+use super::event::{is_bare_address, is_tick_handler, Event, Kind, Pid, TimerId, HRTIMER_RELATIVE};
 use crate::format::{MAX_CPU, MAX_TIME_NS};
 use crate::input::{unquoted, Error, Lines, MAX_LINE_BYTES};
 
@@ -243,6 +243,12 @@ fn split_context(context: &str) -> Option<(&str, Option<u32>, &str)> {
     Some((task, cpu_number(cpu), flags))
 }
 
+/// Whether an hrtimer's mode is relative. trace-cmd and perf may print it as a number.
+fn is_relative(mode: &str) -> bool {
+    let bits = (mode.strip_prefix("0x")).and_then(|hex| u64::from_str_radix(hex, 16).ok());
+    bits.map_or(mode.starts_with("REL"), |bits| bits & HRTIMER_RELATIVE != 0)
+}
+
 /// The number that `text` ends in, or else 0.
 fn last_pid(text: &str) -> Pid {
     let digits = text.rsplit(|c: char| !c.is_ascii_digit()).next();
@@ -390,7 +396,7 @@ impl<'a> Line<'a> {
                 id: self.timer()?,
                 tick: self.is_tick(),
                 expires_ns: self.number("expires=")?,
-                relative: (self.field("mode=")).is_some_and(|mode| mode.starts_with("REL")),
+                relative: self.field("mode=").is_some_and(is_relative),
                 by: self.by(),
             },
             "hrtimer_expire_entry" => Kind::HrtimerExpire {

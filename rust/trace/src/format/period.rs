@@ -47,12 +47,20 @@ pub enum Undated {
     Interrupt = 1,
     /// Nothing that the trace shows: it may be a poll time-out, or an entry that the driver refused.
     Nothing = 2,
+    /// The same, after a last stay that was no longer than a refusal takes.
+    Brief = 3,
+    /// The tick, unless the CPU was polling.
+    Tick = 4,
 }
 
 impl Undated {
+    pub(crate) fn is_unseen(self) -> bool {
+        matches!(self, Self::Nothing | Self::Brief)
+    }
+
     /// The one that a column's number stands for.
     pub(crate) fn from_number(number: u64) -> Option<Self> {
-        [Self::Interrupt, Self::Nothing]
+        [Self::Interrupt, Self::Nothing, Self::Brief, Self::Tick]
             .into_iter()
             .find(|&undated| undated as u64 == number)
     }
@@ -91,7 +99,7 @@ pub struct Period {
     pub first_state: Option<u8>,
     /// The PM QoS limit in force, if it was lower than the one that the header gives.
     pub latency_limit_us: Option<u32>,
-    /// In a trace that was made with no table: `idle_ns` still includes the exit latency.
+    /// In a trace that was made with no table: where it really ended depends on the state.
     pub undated: Option<Undated>,
 }
 
@@ -162,7 +170,7 @@ impl Period {
             entered_state: optional(11, MAX_STATES as u64 - 1)?.map(|state| state as u8),
             first_state: optional(12, MAX_STATES as u64 - 1)?.map(|state| state as u8),
             latency_limit_us: optional(13, u32::MAX.into())?.map(|us| us as u32),
-            undated: optional(14, Undated::Nothing as u64)?.and_then(Undated::from_number),
+            undated: optional(14, Undated::Tick as u64)?.and_then(Undated::from_number),
         })
     }
 }

@@ -64,7 +64,7 @@ impl Joiner {
         let unexplained = open.cause.is_none() && open.piece.handler_ns.is_none();
         let in_time = (open.piece.enter_ns..awake_ns).contains(&stale_ns)
             && awake_ns < stale_ns + latency_ns + STALE_SLACK_NS;
-        (unexplained && in_time).then_some(stale_ns)
+        (unexplained && in_time && stale_ns != 0).then_some(stale_ns)
     }
 
     /// Makes a row of `open`, whose CPU was running again at `awake_ns`.

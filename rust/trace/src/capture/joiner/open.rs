@@ -2,6 +2,7 @@
 
 //! A period whose end is not yet certain, and its parts.
 
+use crate::capture::exits::REFUSAL_NS;
 use crate::capture::limits::InForce;
 use crate::format::Undated;
 
@@ -18,6 +19,13 @@ pub struct Piece {
     pub tick_ns: Option<u64>,
     /// Whether an interrupt was handled in it, or since.
     pub interrupted: bool,
+}
+
+impl Piece {
+    /// How long it lasted, once it has ended.
+    pub fn stay_ns(&self) -> Option<u64> {
+        self.exit_ns?.checked_sub(self.enter_ns)
+    }
 }
 
 /// What ends a period.
@@ -60,7 +68,11 @@ impl Open {
         let Self { piece, cause, .. } = self;
         match (cause, piece.tick_ns) {
             (None, None) if piece.interrupted => Some(Undated::Interrupt),
+            (None, None) if piece.stay_ns().is_some_and(|ns| ns <= REFUSAL_NS) => {
+                Some(Undated::Brief)
+            }
             (None, None) => Some(Undated::Nothing),
+            (None, Some(_)) => Some(Undated::Tick),
             (Some(cause), None) if cause.raised_ns.is_none() && !cause.timer => {
                 Some(Undated::Interrupt)
             }

@@ -5,7 +5,7 @@
 use std::io;
 
 use super::open::{Cause, Open, Piece};
-use super::Joiner;
+use super::{Cpu, Joiner};
 use crate::capture::timers::Queue;
 use crate::format::Undated;
 
@@ -70,17 +70,13 @@ impl Joiner {
     /// Whether the driver refused the latest entry of `cpu`, which the kernel logs like any other.
     /// Nothing happened, and it was over before the CPU could have left that state.
     fn was_refused(&self, cpu: u32) -> bool {
-        let this = &self.cpus[cpu as usize];
-        let Some(open) = (this.open.as_ref()).filter(|o| o.undated() == Some(Undated::Nothing))
-        else {
+        let Cpu { open, exits, .. } = &self.cpus[cpu as usize];
+        let is_unseen = |open: &Open| open.undated().is_some_and(Undated::is_unseen);
+        let Some(Open { piece, .. }) = open.filter(is_unseen) else {
             return false;
         };
-        let piece = &open.piece;
-        let times = piece.exit_ns.zip(self.latency_ns(cpu, piece.state));
-        times.is_some_and(|(exit_ns, latency_ns)| {
-            let latest_ns = piece.enter_ns + this.exits.of(piece.state, latency_ns);
-            (piece.enter_ns..=latest_ns).contains(&exit_ns)
-        })
+        (self.latency_ns(cpu, piece.state).zip(piece.stay_ns()))
+            .is_some_and(|(latency_ns, ns)| exits.is_too_short(piece.state, latency_ns, ns))
     }
 
     /// If a poll went on after an interrupt before `time_ns`, makes the rest a period of its own.

@@ -181,8 +181,12 @@ fn an_absolute_timer_at_random_may_have_been_waited_for() {
 #[test]
 fn a_task_that_falls_behind_its_timetable_works_by_the_clock() {
     let mut due_us = 0;
-    let (possible, _) = longest(1500, |script, _, random| {
-        due_us += random.random_range(10..1000);
+    let (possible, _) = longest(1500, |script, n, random| {
+        due_us += if n % 40 == 0 {
+            10
+        } else {
+            random.random_range(100..1000)
+        };
         if due_us > script.us + 5 {
             script.sleep(CLIENT, due_us, false, 0);
         } else {
@@ -191,8 +195,8 @@ fn a_task_that_falls_behind_its_timetable_works_by_the_clock() {
         }
         call(script, CLIENT, SERVER);
     });
-    // Of over 4,000 wake-ups. It has to fall behind twice.
-    assert!(possible < 300, "{possible}");
+    // It is known once it has fallen behind twice, in round 80, when neither timer woke it.
+    assert_eq!(possible, 80 * 3 - 2);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 use std::io::Cursor;
 
-use super::joining::{arm, expire, CEDE, KICK, OTHER, POLL, TIMER, WAKEUP};
+use super::joining::{arm, expire, CEDE, KICK, OTHER, POLL, TICK, TIMER, WAKEUP};
 use super::{feed, power10, read_back};
 use crate::capture::event::Kind::{self, Exit, IrqEntry, IrqExit, Switch};
 use crate::capture::joiner::Joiner;
@@ -50,6 +50,25 @@ fn poll_time_outs_are_joined() {
 fn refused_entries_are_joined() {
     let events = [(0, CEDE), (2, Exit), (3, CEDE), (6, Exit), (7, CEDE), (512, Exit), (515, Switch)];
     assert_eq!(lengths(&events), [500]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_refusal_is_still_known_after_one_has_met_a_wakeup() {
+    let events = [
+        (0, CEDE), (1, KICK), (2, Exit), (4, Switch),
+        (10, CEDE), (16, Exit), (17, CEDE), (510, KICK), (522, Exit), (525, Switch),
+    ];
+    assert_eq!(lengths(&events), [1, 500]);
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_tick_does_not_end_a_poll() {
+    let events = [
+        (0, arm(TICK, 4000)), (3950, POLL), (4001, expire(TICK, 4001)), (4050, Exit), (4052, Switch),
+    ];
+    assert_eq!(lengths(&events), [100]);
 }
 
 #[test]
