@@ -297,7 +297,9 @@ impl Change<'_> {
             let expected = |state: &State| {
                 let mut expected = ExpectedState::from(state);
                 expected.name.take_if(|name| !is_plain(name));
-                expected.residency_us.take_if(|_| table.residencies_assumed);
+                expected
+                    .residency_us
+                    .take_if(|_| !table.assumptions.is_empty());
                 expected
             };
             let states = Vec::from_iter(table.states.iter().map(expected));
