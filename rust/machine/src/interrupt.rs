@@ -244,7 +244,9 @@ impl Child {
         }
         self.outlast_family(patience, None)?;
         self.outlast_family(deadline(Some(KILL_GRACE)), Some(Signal::SIGKILL))?;
-        self.process.try_wait()?.context("cannot stop the command")
+        let status = self.process.try_wait()?;
+        self.family.reap_orphans();
+        status.context("cannot stop the command")
     }
 
     /// Waits until the command and all that it started have ended. `signal` is sent anew each time

@@ -7,7 +7,7 @@ use std::os::unix::fs::{symlink, MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::process::Output;
 
-use crate::common::{assert_has, text, Machine, CPU, GOVERNOR, POWER10};
+use crate::common::{assert_has, text, Machine};
 
 const EVENTS: &str = include_str!("../../../trace/tests/fixtures/tracefs.txt");
 const TABLE: &str = "name,exit_latency_us,target_residency_us,polling\npoll,0,0,1\ndeep,9,90,0";
@@ -21,7 +21,7 @@ const REPORTS: [&str; 3] = [
 
 /// One with `events.txt`, `table.csv` and `idle.csv`.
 fn machine() -> Machine {
-    let machine = Machine::empty();
+    let machine = Machine::new(1);
     machine.write("events.txt", EVENTS.trim());
     machine.write("table.csv", TABLE);
     machine.text("import events.txt -o idle.csv");
@@ -61,10 +61,6 @@ fn an_input_is_refused_as_the_output_by_any_name() {
 #[test]
 fn a_trace_of_any_format_is_replaced_by_no_other_kind_of_file() {
     let machine = machine();
-    machine.write(format!("{CPU}/online"), 0);
-    machine.write(format!("{CPU}/cpuidle/current_driver"), "pseries_idle");
-    machine.write(GOVERNOR, "menu");
-    machine.set_states(0, &POWER10);
     machine.text("import events.txt -o own.gz");
     let own = machine.read("idle.csv");
     machine.write("own.html", &own);
