@@ -70,7 +70,7 @@ pub fn undo() -> Result<Applied> {
 fn check(setting: &Setting, expected: &[ExpectedStates]) -> Result<()> {
     expected::check(expected)?;
     if !expected.is_empty() {
-        selection::check_advised(setting)?;
+        selection::check_advised(setting, None)?;
     }
     let is_limit = |knob| matches!(knob, &Knob::LatencyLimit(_));
     ensure!(

@@ -14,6 +14,7 @@ pub mod platform;
 pub mod power;
 pub mod stat;
 pub mod suite;
+pub mod trial;
 pub mod wakeup;
 
 /// `part` as a percentage of `whole`, and 0 of nothing.

@@ -94,9 +94,11 @@ pub(crate) fn check_states(setting: &Setting) -> Result<()> {
 }
 
 /// Fails if `setting` would turn on a state that firmware or a boot option left off. It is for a
-/// setting that a program chose: only the user may name such a state.
-pub fn check_advised(setting: &Setting) -> Result<()> {
-    check_enabled(setting, |_| false)
+/// setting that a program chose: only the user may name such a state, in the setting `users`.
+pub fn check_advised(setting: &Setting, users: Option<&Setting>) -> Result<()> {
+    check_enabled(setting, |name| {
+        users.is_some_and(|users| names_state(users, name))
+    })
 }
 
 /// The same, but for the states that `may_enable` accepts by their names.

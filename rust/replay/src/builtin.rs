@@ -64,29 +64,6 @@ impl Kind {
         has_source || !self.is_baseline()
     }
 
-    /// For a menu, the version of Linux that it is from.
-    pub fn series(self) -> Option<(u32, u32)> {
-        match self {
-            Self::Menu => Some((7, 3)),
-            Self::Menu6_1 => Some((6, 1)),
-            _ => None,
-        }
-    }
-
-    /// The menu nearest to that of a kernel release, and whether it is of the same series.
-    pub fn menu_of(release: &str) -> Option<(Self, bool)> {
-        /// The oldest long-term series whose menu has lost the polling bias.
-        const UNBIASED: (u32, u32) = (6, 12);
-        let mut numbers = release.split(|c: char| !c.is_ascii_digit()).map(str::parse);
-        let series = (numbers.next()?.ok()?, numbers.next()?.ok()?);
-        let menu = if series < UNBIASED {
-            Self::Menu6_1
-        } else {
-            Self::Menu
-        };
-        Some((menu, menu.series() == Some(series)))
-    }
-
     /// One CPU's instance. `None` for the oracle, and for one that this build does not have.
     pub fn governor(
         self,

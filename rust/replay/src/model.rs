@@ -8,6 +8,7 @@ mod idle_loop;
 mod machine;
 mod oracle;
 mod quantiles;
+mod recorded;
 mod replay;
 mod tally;
 
@@ -16,6 +17,7 @@ pub use governor::{Choice, Governor, Idle};
 pub use idle_loop::IdleLoop;
 pub use machine::{Conditions, Machine, DEFAULT_HZ};
 pub use oracle::{play_oracle, Oracle};
+pub use recorded::Recorded;
 pub use replay::{Cpus, Replay};
 pub use rmenu_policy::{Cause, Wakeup};
 pub use tally::{Figures, Tally, Totals};

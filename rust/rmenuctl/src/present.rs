@@ -2,20 +2,24 @@
 
 //! The forms that results take. There is a file for each format, and one for each result.
 
+mod advice;
 pub mod benchmark;
 pub mod calibration;
 pub mod capture;
 mod change;
 pub mod chart;
+mod compare;
 mod content;
 mod doctor;
 pub mod emit;
 mod energy;
+mod explanation;
 pub mod file;
 pub mod load;
 pub mod modelled;
 pub mod output;
 pub mod prometheus;
+mod replayed;
 pub mod report;
 mod show;
 pub mod stat;

@@ -35,6 +35,7 @@ pub struct IdleLoop<G> {
     /// A bit for each state that the driver rejects, and how many more times it will.
     rejecting: (u16, u32),
     rejected: [u64; MAX_STATES],
+    states: [usize; 2],
 }
 
 /// A period, as far as it has been played.
@@ -71,12 +72,18 @@ impl<G: Governor> IdleLoop<G> {
             delay_ns: 0,
             rejecting: (0, 0),
             rejected: [0; MAX_STATES],
+            states: [0; 2],
         }
     }
 
     /// The governor.
     pub fn governor(&mut self) -> &mut G {
         &mut self.governor
+    }
+
+    /// The first and the last state of the latest period.
+    pub fn states(&self) -> [usize; 2] {
+        self.states
     }
 
     /// Has the driver reject the next `times` entries to the states in a bit mask.
@@ -98,6 +105,7 @@ impl<G: Governor> IdleLoop<G> {
             tally: Tally::default(),
         };
         self.tick_stopped |= machine.conditions().tickless;
+        self.states = [0; 2];
         if !self.play_stretch(&mut row) {
             self.extrapolate(&mut row);
         }
@@ -110,6 +118,8 @@ impl<G: Governor> IdleLoop<G> {
             span_ns: ideal.span_ns,
             excess_latency_ns: row.tally.latency_ns.saturating_sub(ideal.latency_ns),
             oracle_energy: ideal.energy,
+            // An exit that a tick starts early shortens the stay, and saves nothing.
+            energy: row.tally.energy.max(ideal.energy),
             ..row.tally
         }
     }
@@ -155,7 +165,9 @@ impl<G: Governor> IdleLoop<G> {
         if let Some(since_ns) = self.polling_since_ns.take() {
             return self.poll(row, since_ns);
         }
+        let is_first = row.now_ns == row.period.start_ns;
         let state = self.select(row);
+        self.states = [if is_first { state } else { self.states[0] }, state];
         if row.period.aborted {
             self.governor.not_entered();
             return true;
@@ -189,7 +201,7 @@ impl<G: Governor> IdleLoop<G> {
         let next_event_ns = row.timer_at_ns.min(self.tick_at_ns) - row.entry_ns;
         let mut idle = Idle {
             now_ns: row.now_ns + self.delay_ns,
-            latency_limit_ns: row.machine.conditions().latency_limit_ns,
+            latency_limit_ns: row.machine.latency_limit_ns(row.period),
             disabled: row.machine.conditions().disabled,
             tick_stopped: self.tick_stopped,
             sleep_length: SleepLength {

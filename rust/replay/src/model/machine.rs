@@ -4,7 +4,7 @@
 //!
 //! Energy is in nanoseconds at polling power. It is a model, unless the table has measured powers.
 
-use rmenu_trace::format::{Header, Table};
+use rmenu_trace::format::{Header, Period, Table};
 
 use super::Curve;
 
@@ -16,6 +16,9 @@ pub(crate) const INTERRUPTION_NS: u64 = 2_000;
 pub(crate) const TICK_STOP_ENERGY: f64 = 2_000.0;
 pub(crate) const QUERY_ENERGY: f64 = 200.0;
 
+/// Energies that differ by less than this are equal but for rounding.
+const ROUNDING: f64 = 1e-3;
+
 /// What a replay is run under.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Conditions {
@@ -25,6 +28,8 @@ pub struct Conditions {
     pub tick_phase_ns: u64,
     /// The PM QoS limit on exit latency.
     pub latency_limit_ns: u64,
+    /// Whether a lower limit that a row gives counts too.
+    pub heeds_row_limits: bool,
     /// A bit for each state that is turned off.
     pub disabled: u16,
     /// Whether the tick is stopped even while tasks run, as under `nohz_full`.
@@ -45,6 +50,7 @@ impl Default for Conditions {
             tick_phase_ns: 0,
             // What the kernel reports when there is no limit.
             latency_limit_ns: 2_000_000_000_000,
+            heeds_row_limits: true,
             disabled: 0,
             tickless: false,
             polls_overrun: true,
@@ -205,12 +211,57 @@ impl Machine {
         self.states[state].counted_energy(usage, time_ns)
     }
 
-    /// The oracle's choice: the deepest allowed state whose residency fits into `idle_ns`.
+    /// The PM QoS limit during `period`.
+    pub(crate) fn latency_limit_ns(&self, period: &Period) -> u64 {
+        let own = period
+            .latency_limit_us
+            .filter(|_| self.conditions.heeds_row_limits);
+        let own_ns = own.map_or(u64::MAX, |us| u64::from(us) * 1000);
+        self.conditions.latency_limit_ns.min(own_ns)
+    }
+
+    /// The oracle's choice: the allowed state in which a sleep of `idle_ns` takes the least energy.
     pub fn ideal_state(&self, idle_ns: u64) -> usize {
-        let fits = |costs: &StateCosts| costs.allowed && costs.residency_ns <= idle_ns;
-        (self.states.iter().rposition(fits))
-            .or_else(|| self.states.iter().position(|costs| costs.allowed))
-            .or_else(|| (0..self.states.len()).find(|&i| !self.conditions.is_disabled(i)))
+        self.cheapest(idle_ns, u64::MAX)
+    }
+
+    /// The same, under the period's own latency limit too.
+    pub fn ideal_state_of(&self, period: &Period) -> usize {
+        self.cheapest(period.idle_ns, self.latency_limit_ns(period))
+    }
+
+    fn cheapest(&self, idle_ns: u64, limit_ns: u64) -> usize {
+        let allowed = (self.states.iter().enumerate())
+            .filter(|(_, costs)| costs.allowed && costs.latency_ns <= limit_ns);
+        let cheapest = allowed.reduce(|best, deeper| {
+            // Two states break even at the deeper one's residency, where it is the choice.
+            let tie = if deeper.1.residency_ns <= idle_ns {
+                ROUNDING
+            } else {
+                -ROUNDING
+            };
+            match deeper.1.energy(idle_ns) < best.1.energy(idle_ns) + tie {
+                true => deeper,
+                false => best,
+            }
+        });
+        cheapest.map_or_else(|| self.first_enabled(), |(index, _)| index)
+    }
+
+    /// The deepest allowed state that is no deeper than `state`.
+    pub(crate) fn allowed_up_to(&self, state: usize) -> usize {
+        let allowed = self
+            .states
+            .iter()
+            .take(state + 1)
+            .rposition(|costs| costs.allowed);
+        allowed.unwrap_or_else(|| self.first_enabled())
+    }
+
+    /// What governors fall back on.
+    fn first_enabled(&self) -> usize {
+        (0..self.states.len())
+            .find(|&state| !self.conditions.is_disabled(state))
             .unwrap_or(0)
     }
 }

@@ -29,7 +29,7 @@ impl Oracle {
             ..Tally::default()
         };
         if !period.aborted {
-            let costs = &machine.states[machine.ideal_state(period.idle_ns)];
+            let costs = &machine.states[machine.ideal_state_of(period)];
             tally.latency_ns = costs.latency_ns;
             tally.energy = costs.energy(period.idle_ns);
             tally.oracle_energy = tally.energy;

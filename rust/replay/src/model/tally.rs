@@ -42,6 +42,8 @@ pub struct Tally {
     pub counted_ns: f64,
     /// The energy of that time: see [`Curve::energy_ns`](super::Curve::energy_ns).
     pub counted_energy: f64,
+    /// The part of that which is not for entering the states.
+    pub stay_energy: f64,
 }
 
 impl Tally {
@@ -50,6 +52,7 @@ impl Tally {
         self.above += u64::from(residency_ns < costs.above_under_ns);
         self.below += u64::from(residency_ns >= costs.below_from_ns);
         self.counted_ns += residency_ns as f64;
+        self.stay_energy += costs.power * residency_ns as f64;
         self.counted_energy += costs.counted_energy(1, residency_ns);
     }
 
@@ -76,6 +79,7 @@ impl AddAssign<&Self> for Tally {
         self.span_ns += other.span_ns;
         self.counted_ns += other.counted_ns;
         self.counted_energy += other.counted_energy;
+        self.stay_energy += other.stay_energy;
     }
 }
 

@@ -2,36 +2,33 @@
 
 //! `rmenuctl advise`: which governor and which states suit a workload, on the kernel that it has.
 
-mod choice;
-mod html;
-mod offer;
-mod pace;
-mod report;
-mod search;
-mod verify;
-
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{ensure, Context, Result};
-use rmenu_machine::recorder::{Plan, Recorded, BUFFER_KB};
-use rmenu_machine::{changes, interrupt};
-use rmenu_trace::format::Reader;
+use anyhow::{bail, ensure, Result};
+use clap::builder::TypedValueParser;
+use rmenu_analysis::advice::{Advice, Cost, Goal, Question, Wishes};
+use rmenu_analysis::scenario::Scenario;
+use rmenu_machine::measure::trial;
+use rmenu_machine::recorder::{Plan, BUFFER_KB};
+use rmenu_machine::{changes, interrupt, selection};
 use rmenu_trace::number;
+use rmenu_trace::open::Periods;
+use rmenu_trace::setting::Setting;
 
-use super::record;
-use super::scenario::{Overrides, Platform, Scenario};
+use super::replaying::{self, Overrides, Platform};
+use super::{flags, record};
+use crate::present::emit::{self, Change, Form};
 use crate::present::file::{Content, Output};
-use crate::present::{emit, output};
-use choice::{Goal, Wishes};
-use offer::Offer;
-use report::Report;
+use crate::present::modelled::Modelled;
+use crate::present::{output, Show};
 
 /// How long to record, given neither a trace, a duration nor a command.
 const DEFAULT_DURATION: Duration = Duration::from_secs(10);
+
+const RECORDING: &str = "The recording";
 
 /// Work out which governor and which idle states suit a workload
 #[derive(clap::Args)]
@@ -52,18 +49,28 @@ pub struct Args {
     duration: Option<Duration>,
 
     /// What matters
-    #[arg(long, value_enum, default_value_t = Goal::Balanced)]
+    #[arg(long, default_value = "balanced", value_parser = goal())]
     goal: Goal,
 
-    /// Only settings under which 99% of wake-ups pay at most this exit latency, in microseconds
+    /// Only settings under which 99% of each CPU's wake-ups pay at most this exit latency, in
+    /// microseconds [default: 50 for the goal latency, and otherwise no limit]
     #[arg(long, value_name = "US", value_parser = parse_microseconds)]
     max_p99: Option<f64>,
 
+    /// The setting in use, such as teo:disable=C6 [default: the trace's, or else menu]
+    #[arg(long, value_name = "SETTING")]
+    current: Option<Setting>,
+
+    /// The governors that the traced kernel has [default: as the trace says, or else menu,teo]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_governor)]
+    governors: Vec<String>,
+
     /// Print what applies the advice, with the way back in comments
     #[arg(long, value_enum, value_name = "FORM")]
-    emit: Option<emit::Form>,
+    emit: Option<Form>,
 
-    /// Run the command under the current and the recommended setting, and show what was measured
+    /// Run the command under the current and the recommended setting, and withdraw advice whose
+    /// gain does not appear
     #[arg(long, requires = "command")]
     verify: bool,
 
@@ -84,8 +91,26 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
+fn goal() -> impl TypedValueParser<Value = Goal> {
+    flags::one_of([
+        ("energy", "The least energy", Goal::Energy),
+        ("balanced", "The least energy x time", Goal::Balanced),
+        (
+            "latency",
+            "The least energy among the settings within 2% of the fastest",
+            Goal::Latency,
+        ),
+    ])
+}
+
 fn parse_microseconds(text: &str) -> Result<f64, &'static str> {
     number::parse(text, 0.0..=f64::MAX).ok_or("expected microseconds, such as 50")
+}
+
+fn parse_governor(text: &str) -> Result<String, String> {
+    let Setting { name, knobs } = text.parse()?;
+    let refusal = "expected a governor's name alone: advise chooses the knobs";
+    knobs.is_empty().then_some(name).ok_or(refusal.into())
 }
 
 pub fn run(args: Args, json: bool) -> Result<ExitCode> {
@@ -93,130 +118,111 @@ pub fn run(args: Args, json: bool) -> Result<ExitCode> {
         args.trace.is_none() || args.command.is_empty() || args.verify,
         "give a trace or a command to record, not both, unless the command is for --verify"
     );
+    // A run that has nothing to tidy up must not put off a signal while it waits for its input.
+    match args.trace.is_none() || args.verify {
+        true => interrupt::guarded(|| advise(&args, json)),
+        false => advise(&args, json),
+    }
+}
+
+fn advise(args: &Args, json: bool) -> Result<ExitCode> {
     let inputs = args
         .trace
         .as_deref()
         .into_iter()
-        .chain(args.platform.table.iter().map(Path::new));
-    let page = args
-        .html
-        .as_deref()
-        .map(|page| Output::open(Some(page), Content::Other, inputs))
-        .transpose()?;
-    let tables = args.platform.tables()?;
-
-    let work = || {
-        if args.verify {
-            changes::claim()?;
-        }
-        let recording;
-        let path = match &args.trace {
-            Some(path) => path.as_path(),
-            None => {
-                recording =
-                    tempfile::tempdir().context("cannot make a temporary folder: set TMPDIR")?;
-                &recording.path().join("recording.csv")
-            }
-        };
-        if args.trace.is_none() {
-            let duration = args
-                .duration
-                .or(args.command.is_empty().then_some(DEFAULT_DURATION));
-            let Recorded { trace, status, .. } = record::record(&Plan {
-                cpus: args.platform.cpu.as_ref(),
-                duration,
+        .chain(args.platform.input());
+    let page = (args.html.as_deref()).map(|page| Output::open(Some(page), Content::Other, inputs));
+    let page = page.transpose()?;
+    let options = args.platform.options(Overrides::default())?;
+    if args.verify {
+        changes::claim()?;
+    }
+    let (scenario, batches) = match &args.trace {
+        Some(path) => replaying::open(path, &options)?,
+        None => {
+            let recorded = record::record(&Plan {
+                cpus: options.cpus.as_ref(),
+                duration: (args.duration).or(args.command.is_empty().then_some(DEFAULT_DURATION)),
                 buffer_kb: BUFFER_KB,
                 command: &args.command,
                 stdout_is_ours: true,
             })?;
-            trace.write(&mut std::io::BufWriter::new(std::fs::File::create(path)?))?;
             interrupt::check()?;
-            if status != ExitCode::SUCCESS {
-                log::warn!("the command failed, so there is no advice");
-                return Ok(status);
+            if recorded.status != ExitCode::SUCCESS {
+                output::note("the command failed, so there is no advice");
+                return Ok(recorded.status);
             }
+            let periods = Periods::new(recorded.trace.into_reader(RECORDING)?, None);
+            replaying::scenario_of(RECORDING, periods, &options)?
         }
-
-        let (overrides, own) = (Overrides::default(), offer::own_tables());
-        let (mut scenario, reader) = Scenario::open(
-            path,
-            &args.platform,
-            &overrides,
-            [tables.as_ref(), own.as_ref()],
-        )?;
-        if args.trace.is_none() {
-            scenario.name = "The recording".into();
-        }
-        let offer = Offer::find(&scenario.header)?;
-        let is_partial = args.platform.cpu.is_some();
-        let found = search::run(
-            &scenario,
-            reader,
-            count_rows(path, &args.platform),
-            &offer,
-            is_partial,
-        )?;
-        let wishes = Wishes {
-            goal: args.goal,
-            max_p99_us: args.max_p99,
-        };
-        let mut report = Report::new(&found, &offer, wishes);
-
-        let groups = report.conditions.groups.iter();
-        let change = emit::Change {
-            current: &report.current.setting,
-            recommended: &report.recommended.setting,
-            tables: &scenario.tables,
-            cpus: &groups.flat_map(|group| group.cpus.iter()).collect(),
-            advice: &report.advice,
-        };
-        report.emitted = args
-            .emit
-            .map(|form| emit::text(form, &change))
-            .transpose()?;
-        // The advice is still worth having if it cannot be verified.
-        let verified = args.verify.then(|| {
-            verify::run(
-                [report.current, report.recommended],
-                wishes,
-                report.conditions,
-                &args.command,
-                args.repeat,
-            )
-        });
-        let verified = verified
-            .transpose()
-            .map(|verified| report.verify = verified);
-        if let Some(page) = page {
-            let text = html::page(&report, &found.candidates);
-            page.write(|out| out.write_all(text.as_bytes()))?;
-        }
-        match &report.emitted {
-            Some(text) if !json => {
-                report
-                    .verify
-                    .iter()
-                    .for_each(|verified| output::note(format_args!("\n{verified}")));
-                output::line(text.trim_end())?;
-            }
-            _ => output::report(&report, json)?,
-        }
-        report
-            .warnings
-            .iter()
-            .for_each(|warning| log::warn!("warning: {warning}"));
-        verified.map(|()| ExitCode::SUCCESS)
     };
-    // A run that has nothing to tidy up must not put off a signal while it waits for its input.
-    match args.trace.is_none() || args.verify {
-        true => interrupt::guarded(work),
-        false => work(),
+    let question = Question {
+        wishes: Wishes::new(args.goal, args.max_p99),
+        current: args.current.clone(),
+        governors: args.governors.clone(),
+    };
+    let mut advice = Advice::new(&scenario, batches, &question)?;
+
+    // The advice is still worth showing if it cannot be verified or emitted.
+    let outcome = verify(args, &mut advice).and_then(|()| emit(args, &scenario, &mut advice));
+    if let Some(page) = page {
+        page.write(|out| out.write_all(advice.page().as_bytes()))?;
     }
+    let printed = match args.emit.filter(|_| !json) {
+        Some(_) => print_emitted(&advice),
+        None => output::report(&advice, json),
+    };
+    outcome.and(printed).map(|()| ExitCode::SUCCESS)
 }
 
-/// For the progress bar. A pass over the file takes a small part of the time that the replays do.
-fn count_rows(path: &Path, platform: &Platform) -> Option<u64> {
-    let reader = (io::stderr().is_terminal() && path.is_file()).then(|| Reader::open(path))?;
-    let rows = reader.ok()?.map_while(Result::ok);
-    Some(rows.filter(|row| platform.has(row.cpu)).count() as u64)
+fn verify(args: &Args, advice: &mut Advice) -> Result<()> {
+    if !args.verify {
+        return Ok(());
+    }
+    let settings = [&advice.current, &advice.recommended].map(|one| one.setting.clone());
+    for setting in &settings {
+        selection::check_advised(setting, args.current.as_ref())?;
+    }
+    let runs = trial::run(
+        &settings,
+        &advice.conditions.cpus,
+        &args.command,
+        args.repeat,
+    )?;
+    let cost = |run: Modelled| Cost {
+        energy_ns: run.total_energy_ns(),
+        time_ns: run.elapsed_ns as f64,
+    };
+    advice.verify(runs.map(|runs| runs.into_iter().map(Modelled::from).map(cost).collect()));
+    Ok(())
+}
+
+fn emit(args: &Args, scenario: &Scenario<'_>, advice: &mut Advice) -> Result<()> {
+    let Some(form) = args.emit else {
+        return Ok(());
+    };
+    if let Some(objection) = &advice.objection {
+        bail!("nothing is emitted: {objection}");
+    }
+    let change = Change {
+        current: &advice.current.setting,
+        recommended: &advice.recommended.setting,
+        tables: &scenario.tables,
+        cpus: &advice.conditions.cpus,
+        advice: &advice.advice,
+    };
+    advice.emitted = Some(emit::text(form, &change)?);
+    Ok(())
+}
+
+/// Standard output may be a script, so all else goes to standard error.
+fn print_emitted(advice: &Advice) -> Result<()> {
+    if let Some(verified) = &advice.verify {
+        output::note(format_args!("\n{}", verified.text()));
+    }
+    output::warn(advice);
+    advice
+        .emitted
+        .iter()
+        .try_for_each(|text| output::line(text.trim_end()))
 }

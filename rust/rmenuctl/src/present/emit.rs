@@ -6,7 +6,6 @@
 //! A trace may come from anybody, so only plain names go into that call, and whatever else a trace
 //! says goes into comments.
 
-use std::collections::BTreeMap;
 use std::env;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -15,8 +14,8 @@ use anyhow::{ensure, Result};
 use clap::ValueEnum;
 use rmenu_machine::expected::{ExpectedState, ExpectedStates};
 use rmenu_trace::cpulist::CpuList;
-use rmenu_trace::format::{State, Table, Tables};
-use rmenu_trace::setting::{Knob, Setting, Switch};
+use rmenu_trace::format::{State, Tables};
+use rmenu_trace::setting::{Knob, Setting};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Form {
@@ -31,6 +30,7 @@ pub enum Form {
 /// What to emit.
 pub struct Change<'a> {
     pub current: &'a Setting,
+    /// It names every state that is to be disabled: after a boot, nothing of `current` is left.
     pub recommended: &'a Setting,
     /// As they were when the trace was recorded.
     pub tables: &'a Tables,
@@ -45,10 +45,6 @@ const TITLE: &str = "The idle governor and states from rmenuctl advise";
 /// Where systemd looks for programs. The packages and `make install` put rmenuctl there.
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-const LIMIT_STAYS: &str = "
-It cannot lift the latency limit. Stop what holds /dev/cpu_dma_latency, such as tuned's
-force_latency, and write 0 to each CPU's power/pm_qos_resume_latency_us.";
-
 pub fn text(form: Form, change: &Change<'_>) -> Result<String> {
     let setting = change.whole_setting()?;
     let mut arguments = vec![setting.to_string()];
@@ -61,14 +57,9 @@ pub fn text(form: Form, change: &Change<'_>) -> Result<String> {
         advice,
         ..
     } = change;
-    let limit = if change.lifts_limit()? {
-        LIMIT_STAYS
-    } else {
-        ""
-    };
     let head = comment(&format!(
         "From rmenuctl advise: {recommended}, in place of {current}\n{advice}\n\n\
-         It needs rmenuctl, and changes nothing on a machine whose idle states differ.{limit}"
+         It needs rmenuctl, and changes nothing on a machine whose idle states differ."
     ));
     let path = own_directory(form).map(|own| format!("{USUAL_PATH}:{own}"));
     Ok(match form {
@@ -192,11 +183,12 @@ fn is_scoped(setting: &Setting) -> bool {
 }
 
 impl Change<'_> {
-    /// The recommended setting in plain words, and with no latency limit, which `apply` cannot hold.
+    /// The recommended setting without its latency limit, which another program holds.
     fn whole_setting(&self) -> Result<Setting> {
         let mut setting = self.recommended.clone();
+        let states = setting.switches().flat_map(|switch| &switch.states);
         let names = setting.params().map(|(name, _)| name);
-        for name in names.chain([&*setting.name]) {
+        for name in names.chain(states.chain([&setting.name]).map(String::as_str)) {
             ensure!(
                 is_plain(name),
                 "cannot emit a setting with the name {name:?}"
@@ -205,83 +197,7 @@ impl Change<'_> {
         setting
             .knobs
             .retain(|knob| !matches!(knob, Knob::LatencyLimit(_)));
-        setting
-            .knobs
-            .extend(self.also_disabled()?.map(Knob::Switch));
-        for knob in &mut setting.knobs {
-            if let Knob::Switch(switch) = knob {
-                for name in switch.states.iter_mut().filter(|name| !is_plain(name)) {
-                    *name = self.numbers_of(name)?;
-                }
-            }
-        }
         Ok(setting)
-    }
-
-    fn limit_us(&self, setting: &Setting) -> Result<Option<u32>> {
-        setting.latency_limit_us(self.tables.iter())
-    }
-
-    /// Whether the advice is to do without a latency limit, or to loosen one.
-    fn lifts_limit(&self) -> Result<bool> {
-        let is_limit = |knob| matches!(knob, &Knob::LatencyLimit(_));
-        Ok(
-            match (
-                self.limit_us(self.current)?,
-                self.limit_us(self.recommended)?,
-            ) {
-                (Some(old_us), Some(new_us)) => new_us > old_us,
-                (_, None) => self.recommended.knobs.iter().any(is_limit),
-                (None, Some(_)) => false,
-            },
-        )
-    }
-
-    /// The states that a new latency limit would keep out, and those that are disabled now and stay
-    /// so: after a boot, nothing of the current setting is left.
-    fn also_disabled(&self) -> Result<impl Iterator<Item = Switch> + '_> {
-        let old_us = self.limit_us(self.current)?;
-        let new_us = self
-            .limit_us(self.recommended)?
-            .filter(|&us| Some(us) != old_us);
-        let limit_ns = new_us.map_or(u64::MAX, |us| u64::from(us) * 1000);
-        let mut found = BTreeMap::<String, CpuList>::new();
-        for cpu in self.cpus.iter() {
-            let table = self.tables.of(cpu);
-            let switched = BTreeMap::from_iter(self.recommended.switched(cpu, table));
-            for (index, state) in table.states.iter().enumerate() {
-                let stays =
-                    state.disabled && !state.default_disabled && !switched.contains_key(&index);
-                if stays || state.exit_latency_ns > limit_ns {
-                    let namesakes = table.states.iter().filter(|other| other.name == state.name);
-                    let word = match namesakes.count() {
-                        1 => state.name.clone(),
-                        _ => format!("state{index}"),
-                    };
-                    found.entry(word).or_default().extend([cpu]);
-                }
-            }
-        }
-        Ok(found.into_iter().map(|(name, cpus)| Switch {
-            disable: true,
-            states: vec![name],
-            cpus: (cpus != *self.cpus || is_scoped(self.recommended)).then_some(cpus),
-        }))
-    }
-
-    /// What stands for a name that is not plain. The expected states make sure of its meaning.
-    fn numbers_of(&self, name: &str) -> Result<String> {
-        let numbers = |table: &Table| {
-            let states = table.states.iter().enumerate();
-            let found = states.filter(|(_, state)| state.name == name);
-            Vec::from_iter(found.map(|(index, _)| format!("state{index}"))).join("+")
-        };
-        let found = numbers(self.tables.first());
-        ensure!(
-            !found.is_empty() && self.tables.iter().all(|table| numbers(table) == found),
-            "cannot emit a setting for the state {name:?}"
-        );
-        Ok(found)
     }
 
     /// The states of each kind of core. If `setting` reaches CPUs that the trace lacks, they must
@@ -320,6 +236,8 @@ impl Change<'_> {
 
 #[cfg(test)]
 mod tests {
+    use rmenu_trace::format::Table;
+
     use super::*;
 
     /// The script for CPUs 0 and 1.
@@ -339,13 +257,14 @@ mod tests {
     }
 
     #[test]
-    fn a_state_that_stays_disabled_is_named_unless_firmware_left_it_off() {
-        let mut table = spr();
-        (table.states[2].disabled, table.states[3].disabled) = (true, true);
-        table.states[3].default_disabled = true;
-        let script = script(table, "menu", "teo:disable=C1").unwrap();
-        let call =
-            "apply 'teo:disable=C1:disable=C1E' '--states=POLL=0/0,C1=1/1,C1E=2/4,C6=290/800'\n";
+    fn the_call_has_the_states_and_no_latency_limit() {
+        let script = script(
+            spr(),
+            "menu:latency_limit=2",
+            "teo:latency_limit=2:disable=C1",
+        )
+        .unwrap();
+        let call = "apply 'teo:disable=C1' '--states=POLL=0/0,C1=1/1,C1E=2/4,C6=290/800'\n";
         assert!(script.contains(call), "{script}");
     }
 
@@ -356,41 +275,15 @@ mod tests {
     }
 
     #[test]
-    fn a_new_latency_limit_becomes_disabled_states() {
-        for (current, recommended, applied, is_lifted) in [
-            (
-                "menu",
-                "menu:latency_limit=2",
-                "'menu:disable=C6@0-1'",
-                false,
-            ),
-            (
-                "menu:latency_limit=2",
-                "teo:latency_limit=2",
-                "'teo'",
-                false,
-            ),
-            (
-                "menu:latency_limit=2",
-                "teo:latency_limit=none",
-                "'teo'",
-                true,
-            ),
-        ] {
-            let script = script(spr(), current, recommended).unwrap();
-            assert!(script.contains(&format!("apply {applied} ")), "{script}");
-            assert_eq!(script.contains("cannot lift"), is_lifted, "{script}");
-        }
-    }
-
-    #[test]
     fn a_trace_s_words_reach_only_comments() {
         let mut table = spr();
         table.states[3].name = "'$(reboot)'".into();
-        let text = script(table, "`reboot`", "teo:disable='$(reboot)'").unwrap();
+        let text = script(table, "`reboot`", "teo:disable=state3").unwrap();
         assert!(text.contains("'teo:disable=state3'") && text.contains(",*=290/800'"));
         let is_safe = |line: &str| line.starts_with('#') || !line.contains("reboot");
         assert!(text.lines().all(is_safe) && !text.contains('\\'), "{text}");
-        assert!(script(spr(), "menu", "$(reboot)").is_err());
+        for setting in ["$(reboot)", "teo:disable='$(reboot)'"] {
+            assert!(script(spr(), "menu", setting).is_err());
+        }
     }
 }

@@ -12,19 +12,47 @@ const STATES: [State; 3] = [("POLL", 0, 0), ("C1", 1, 2), ("C6", 300, 800)];
 const REQUESTS_US: u64 = 1000;
 const QUIET_US: u64 = 100_000;
 
-/// A machine under menu that holds `a.csv`: on each CPU, a second of timers so far apart.
-fn with_trace(header: &str, sleeps_us: &[u64]) -> Machine {
-    let machine = Machine::new(sleeps_us.len() as u32);
-    machine.write(format!("{CPU}/cpuidle/current_driver"), "intel_idle");
-    let mut trace = format!("{header}cpu,start_ns,idle_ns,next_timer_ns,wakes_task\n");
-    for (cpu, ns) in (0..).zip(sleeps_us.iter().map(|us| us * 1000)) {
-        machine.set_states(cpu, &STATES);
-        trace.extend(
-            (0..1_000_000_000 / ns).map(|n| format!("{cpu},{},{ns},{ns},1\n", n * (ns + 5000))),
+const COLUMNS: &str =
+    "cpu,start_ns,idle_ns,next_timer_ns,wakes_task,chain_length,certain_chain_length";
+
+/// What `record` says of a machine with [`STATES`].
+fn header(governor: &str, available: &str) -> String {
+    let mut header =
+        format!("# governor: {governor}\n# available_governors: {available}\n# hz: 250\n");
+    for (name, latency, residency) in STATES {
+        let polling = u8::from(name == "POLL");
+        header += &format!(
+            "# state: exit_latency_us={latency} target_residency_us={residency} \
+             polling={polling} name={name}\n"
         );
+    }
+    header
+}
+
+/// A machine that holds `a.csv`, in which each CPU sleeps for so long, again and again for 2 s.
+/// `chain` gives the possible and the certain place of a CPU's wake-up, by its number.
+fn with_chains(header: &str, sleeps_us: &[u64], chain: fn(u64, u64) -> [u64; 2]) -> Machine {
+    let (machine, mut trace) = (
+        Machine::new(sleeps_us.len() as u32),
+        format!("{header}{COLUMNS}\n"),
+    );
+    for (cpu, ns) in (0..).zip(sleeps_us.iter().map(|us| us * 1000)) {
+        machine.set_states(cpu as u32, &STATES);
+        let step_ns = ns + 305_000;
+        for n in 0..2_000_000_000 / step_ns {
+            let [possible, certain] = chain(cpu, n);
+            trace += &format!("{cpu},{},{ns},{ns},1,{possible},{certain}\n", n * step_ns);
+        }
     }
     machine.write("a.csv", trace);
     machine
+}
+
+/// The same under menu, where each CPU's work waits for its wake-ups.
+fn with_trace(more: &str, sleeps_us: &[u64]) -> Machine {
+    with_chains(&(header("menu", "menu teo") + more), sleeps_us, |_, n| {
+        [n + 1; 2]
+    })
 }
 
 fn recommended(machine: &Machine, options: &str) -> Value {
@@ -61,37 +89,166 @@ fn cpus_with_different_work_get_different_advice() {
 /// The same sleeps on two CPUs, which are the wake-ups of one thread, of twelve, or of the tick.
 #[test]
 fn only_the_longest_chain_of_wakeups_takes_time() {
-    let machine = with_trace("", &[3000, 3000]);
-    let plain = machine.read("a.csv");
-    for (threads, expected) in [
-        ([1, 1], "menu:disable=C6"),
-        ([12, 12], "menu"),
-        ([0, 1], "menu:disable=C6@1"),
-    ] {
-        let (header, rows) = plain.split_once('\n').unwrap();
-        let mut trace = format!("{header},chain_length\n");
-        for (row, n) in rows.lines().zip((0..333_u32).cycle()) {
-            let threads = threads[usize::from(row.starts_with('1'))];
-            trace += &format!("{row},{}\n", n.checked_div(threads).map_or(0, |n| n + 1));
-        }
-        machine.write("a.csv", trace);
-        assert_eq!(recommended(&machine, "--goal latency"), expected);
-    }
+    let advised = |chain| {
+        let machine = with_chains(&header("menu", "menu"), &[3000; 2], chain);
+        recommended(&machine, "--goal latency --max-p99 1000")
+    };
+    assert_eq!(advised(|_, n| [n + 1; 2]), "menu:disable=C6");
+    assert_eq!(advised(|_, n| [n / 12 + 1; 2]), "menu");
+    assert_eq!(advised(|cpu, n| [cpu * (n + 1); 2]), "menu:disable=C6@1");
+}
+
+#[test]
+fn where_the_trace_cannot_tell_the_advice_is_to_measure() {
+    let advice = |chain| with_chains(&header("menu", "menu"), &[1500], chain).json("advise a.csv");
+    let (waits, by_the_clock) = (advice(|_, n| [n + 1; 2]), advice(|_, _| [1; 2]));
+    assert_eq!(waits["recommended"]["setting"], "menu:disable=C6");
+    assert_eq!(by_the_clock["recommended"]["setting"], "menu");
+    assert!(waits["cannot_tell"] == false && by_the_clock["cannot_tell"] == false);
+
+    let open = advice(|_, n| [n + 1, 1]);
+    assert!(open["recommended"] == open["current"] && open["cannot_tell"] == true);
+    assert_has(
+        open["advice"].as_str().unwrap(),
+        "rmenuctl stat --governors 'menu,menu:disable=C6'",
+    );
 }
 
 #[test]
 fn no_advice_counts_on_a_governor_to_use_a_disabled_state() {
-    let mut header = String::from("# governor: ladder\n");
-    for (name, latency, residency) in STATES {
-        let polling = u8::from(name == "POLL");
-        header += &format!(
-            "# state: exit_latency_us={latency} target_residency_us={residency} \
-             polling={polling} name={name}\n"
-        );
+    let machine = with_chains(&header("ladder", "ladder"), &[REQUESTS_US; 2], |_, n| {
+        [n + 1; 2]
+    });
+    assert_eq!(recommended(&machine, "--max-p99 2"), "ladder:disable=C6");
+    assert_eq!(recommended(&machine, "--max-p99 0"), "ladder:disable=C6");
+}
+
+#[test]
+fn the_trace_or_a_flag_says_what_is_in_use_and_on_offer() {
+    let machine = with_trace("", &[REQUESTS_US]);
+    let names = |options: &str| {
+        let advice = machine.json(&format!("advise {options} a.csv"));
+        let text = machine.text(&format!("advise {options} a.csv"));
+        (
+            advice["current"]["setting"].clone(),
+            text.contains("patched kernel"),
+            text.contains("does not say"),
+        )
+    };
+    assert_eq!(names(""), ("menu".into(), true, false));
+    assert_eq!(names("--governors rmenu"), ("menu".into(), false, false));
+    assert_eq!(
+        names("--current teo:disable=C6"),
+        ("teo:disable=C6".into(), true, false)
+    );
+    let bare = machine
+        .read("a.csv")
+        .replace("# governor", "#")
+        .replace("# available_governors", "#");
+    machine.write("a.csv", bare);
+    machine.write(GOVERNOR, "teo");
+    assert_eq!(names(""), ("menu".into(), true, true));
+}
+
+#[test]
+fn case_a2_only_a_state_that_firmware_left_on_is_enabled() {
+    let advised = |more: &str, options| {
+        let machine = with_trace(&format!("# state_disabled: 2\n{more}"), &[3000]);
+        recommended(&machine, &format!("--goal energy {options}"))
+    };
+    let by_firmware = "# state_default_disabled: 2\n";
+    assert_eq!(advised("", ""), "menu:enable=C6");
+    assert_eq!(advised(by_firmware, ""), "menu");
+    assert_eq!(advised(by_firmware, "--table spr"), "menu");
+    assert_eq!(
+        advised(by_firmware, "--current menu:enable=C6"),
+        "menu:enable=C6"
+    );
+    // A trace that does not list the governors is not known to have each state's default.
+    assert_eq!(advised("# available_governors:\n", ""), "menu:disable=C6");
+}
+
+#[test]
+fn case_a6_a_latency_limit_that_the_workload_holds_is_kept() {
+    let machine = with_trace("", &[REQUESTS_US]);
+    assert_eq!(recommended(&machine, ""), "menu:disable=C6");
+    let row = |line: &str| match line.as_bytes()[0] {
+        b'#' => format!("{line}\n"),
+        b'c' => format!("{line},latency_limit_us\n"),
+        _ => format!("{line},2\n"),
+    };
+    machine.write(
+        "a.csv",
+        String::from_iter(machine.read("a.csv").lines().map(row)),
+    );
+    for goal in ["energy", "balanced"] {
+        assert_eq!(recommended(&machine, &format!("--goal {goal}")), "menu");
     }
-    let machine = with_trace(&header, &[REQUESTS_US; 2]);
-    machine.write(format!("{CPU}/cpuidle/available_governors"), "ladder");
-    assert_eq!(recommended(&machine, ""), "ladder:disable=C6");
+    assert_has(
+        &machine.text("advise a.csv"),
+        "a latency limit of their own, down to 2 us",
+    );
+    let p99 = |options| {
+        machine.json(&format!("compare --governors menu {options} a.csv"))["results"][0]
+            ["p99_latency_ns"]
+            .clone()
+    };
+    assert_eq!([p99(""), p99("--latency-limit none")], [1000, 300_000]);
+
+    let throughout = with_trace("# cpus 0-0 latency_limit_us: 2\n", &[3000]);
+    assert_eq!(
+        recommended(&throughout, "--goal energy"),
+        "menu:latency_limit=2"
+    );
+}
+
+#[test]
+fn case_a7_refuted_or_flawed_advice_emits_nothing() {
+    let (machine, cpus) = crate::runnable_machine();
+    let trace = with_trace("", &[REQUESTS_US])
+        .read("a.csv")
+        .replace("\n0,", &format!("\n{},", cpus[0]));
+    cpus.iter()
+        .for_each(|&cpu| machine.set_states(cpu, &STATES));
+    machine.write(
+        "short.csv",
+        Vec::from_iter(trace.lines().take(36)).join("\n"),
+    );
+    machine.write("a.csv", trace);
+    // It takes a second under one of the two settings, and no time under the other.
+    let verify = |slow| {
+        let file = state_file(cpus[0], 2, "disable");
+        format!("--verify --repeat 1 a.csv -- sh -c '! grep -q {slow} {file} || sleep 1'")
+    };
+    assert_has(
+        &machine.text(&format!("advise --emit shell {}", verify(0))),
+        "disable=C6",
+    );
+    for (arguments, cause) in [
+        (&*verify(1), "does not bear out"),
+        ("short.csv", "too short (29 periods"),
+    ] {
+        let output = machine.run(&format!("advise --emit shell {arguments}"));
+        assert!(
+            !output.status.success() && output.stdout.is_empty(),
+            "{output:?}"
+        );
+        assert_has(&text(&output.stderr), cause);
+    }
+    let advice = machine.json(&format!("advise {}", verify(1)));
+    assert!(advice["verify"]["confirmed"] == false && advice["recommended"] == advice["current"]);
+}
+
+#[test]
+fn cpus_that_the_trace_lacks_are_left_alone_and_many_are_folded() {
+    assert_eq!(
+        recommended(&with_trace("# online_cpus: 0-3\n", &[REQUESTS_US; 2]), ""),
+        "menu:disable=C6@0-1"
+    );
+    let machine = with_trace("", &[QUIET_US, 30_000].repeat(112));
+    let text = machine.text("advise --max-p99 50 --cpu 0-222:1/2 a.csv");
+    assert_has(&text, "disable C6 on CPU 0-222:1/2");
+    assert!(text.lines().all(|line| line.len() < 140), "{text}");
 }
 
 #[test]
@@ -102,9 +259,7 @@ fn compare_gives_each_setting_the_same_figures() {
     assert!(candidates.len() > 2 && candidates.contains(&advice["recommended"]));
     for candidate in candidates.iter().chain([&advice["current"]]) {
         let setting = candidate["setting"].as_str().unwrap();
-        let compared = machine.json(&format!(
-            "compare --table {CPU}/cpu0/cpuidle --governors {setting} a.csv"
-        ));
+        let compared = machine.json(&format!("compare --governors {setting} a.csv"));
         for field in ["energy_ns", "latency_ns", "p99_latency_ns"] {
             assert_eq!(
                 candidate[field], compared["results"][0][field],
@@ -112,21 +267,6 @@ fn compare_gives_each_setting_the_same_figures() {
             );
         }
         assert_eq!(candidate["stock"], !setting.starts_with("rmenu"));
-    }
-}
-
-#[test]
-fn only_what_the_machine_offers_is_recommended() {
-    let machine = with_trace("# governor: rmenu\n", &[QUIET_US]);
-    for (offered, expected) in [("teo", "teo"), ("rmenu", "rmenu")] {
-        machine.write(format!("{CPU}/cpuidle/available_governors"), offered);
-        assert_eq!(recommended(&machine, ""), expected);
-        let text = machine.text("advise a.csv");
-        assert_eq!(
-            text.contains("patched kernel"),
-            offered != "rmenu",
-            "{text}"
-        );
     }
 }
 
@@ -142,18 +282,17 @@ fn an_old_kernel_s_menu_is_replayed_as_it_was() {
 
 #[test]
 fn a_trace_s_words_stay_text() {
-    let states = "# governor: $(reboot)\n# state: exit_latency_us=0 target_residency_us=0 polling=1 name=POLL\n\
-                  # state: exit_latency_us=300 target_residency_us=800 polling=0 name=<b>`reboot`:x\\\n";
-    let machine = with_trace(states, &[QUIET_US]);
-    let script = machine.text("advise --max-p99 0 --emit shell --html page.html a.csv");
-    assert_has(&script, "menu:disable=state1");
-    for line in script.lines() {
-        assert!(!line.contains('\\') && !line.contains("echo $("), "{line}");
-        assert!(line.starts_with('#') || !line.contains("reboot"), "{line}");
-    }
+    let header = header("menu", "menu $(reboot)").replace("name=C6", "name=<b>`reboot`:x\\");
+    let machine = with_chains(&header, &[3000], |_, _| [1; 2]);
+    let script = machine.text("advise --max-p99 2 --emit shell --html page.html a.csv");
+    assert_has(&script, "menu:disable=state2");
+    assert!(
+        !script.contains('\\') && !script.contains("`reboot") && !script.contains("$(reboot"),
+        "{script}"
+    );
     let page = machine.read("page.html");
     assert!(page.contains("<svg") && page.contains("&lt;b&gt;"));
-    assert!(["<b>", "NaN", "http"]
+    assert!(["<b>", "NaN", "src="]
         .iter()
         .all(|absent| !page.contains(absent)));
 }
@@ -167,6 +306,7 @@ fn what_makes_no_sense_is_refused() {
         "--verify a.csv",
         "--duration 1 a.csv",
         "--max-p99 nan a.csv",
+        "--governors teo:disable=C6 a.csv",
     ] {
         assert_eq!(
             machine.run(&format!("advise {arguments}")).status.code(),

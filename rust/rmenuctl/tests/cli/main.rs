@@ -2,6 +2,7 @@
 
 //! rmenuctl, run as a user runs it. What works on the running kernel is tried on a made-up one.
 
+mod advice_cases;
 mod advise;
 mod apply;
 mod common;

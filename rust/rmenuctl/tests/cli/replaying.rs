@@ -99,12 +99,12 @@ fn compare_takes_the_table_and_the_tick_rate_from_the_trace() {
 
 #[test]
 fn compare_ends_with_a_verdict_and_says_what_it_had_to_assume() {
-    let output = with_trace("# timers: unknown\n").run("compare a.csv");
+    let output = with_trace("# timers: unknown\n").run("compare --table spr a.csv");
     let (out, err) = (text(&output.stdout), text(&output.stderr));
     assert_has(&out, "Energy is a model");
-    assert!(out.lines().last().unwrap().starts_with("Verdict: "));
+    assert_has(&out, "Verdict: No verdict can be given");
     assert_has(&err, "a.csv has no timer events");
-    assert_has(&err, "using power10");
+    assert_has(&out, "HZ 250, checked at 100 and 1000 too");
 }
 
 #[test]
@@ -314,17 +314,17 @@ fn a_trade_is_no_win_and_the_page_leads_with_it() {
     );
     assert!(machine
         .read("p.html")
-        .contains(&format!("</h1><p class=\"verdict\">{verdict}")));
+        .contains(&format!("<p class=\"verdict\">{verdict}")));
 }
 
 #[test]
 fn a_short_trace_or_one_without_timers_carries_no_verdict() {
     for (machine, reason) in [
         (with_trace(""), "is too short"),
-        (with_timers("# timers: unknown\n"), "has no timers"),
+        (with_timers("# timers: unknown\n"), "has no timer events"),
     ] {
         assert_has(
-            &machine.text("compare a.csv"),
+            &machine.text("compare --table spr a.csv"),
             &format!("No verdict can be given: a.csv {reason}"),
         );
     }
@@ -341,8 +341,9 @@ fn compare_warns_of_another_menu_than_the_kernel_s() {
         ("7.3.8", "menu", false),
         ("7.3.8", "menu-6.1", true),
     ] {
-        let output = with_timers(&format!("# kernel: {kernel}\n"))
-            .run(&format!("compare --governors {governors} a.csv"));
+        let output = with_timers(&format!("# kernel: {kernel}\n")).run(&format!(
+            "compare --table spr --governors {governors} a.csv"
+        ));
         assert_has(
             &text(&output.stdout),
             &format!("Recorded on Linux {kernel}"),
@@ -445,7 +446,7 @@ fn explain_shows_any_governor_s_choices() {
         "{step}"
     );
     assert_has(
-        &refusal(&machine, "explain --governor oracle a.csv"),
+        &refusal(&machine, "explain --table spr --governor oracle a.csv"),
         "nothing to explain",
     );
 }

@@ -1,44 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The comparison as one page that needs nothing else. maud escapes all text that goes into it.
+//! The charts of one trace's comparison.
 
 use maud::{html, Markup};
+use rmenu_analysis::compare::{Comparison, Score, BARS_PER_DECADE};
 use rmenu_replay::model::Figures;
 
-use super::comparison::{means, Comparison, Score, BARS_PER_DECADE, CAUSES, PAID};
-use crate::commands::scenario::ENERGY_NOTE;
 use crate::present::chart::{self, Axis, Chart};
 use crate::present::output;
 
-pub fn page(comparisons: &[Comparison], verdict: &str, warnings: &[&str]) -> String {
-    let body = html! {
-        p.verdict { (verdict) }
-        @for warning in warnings { p.warning { (warning) } }
-        p.aside { "These figures come from a replay, and are per idle period. " (ENERGY_NOTE) }
-        @if comparisons.len() > 1 {
-            h2 { "Mean of " (comparisons.len()) " traces" }
-            (table(&means(comparisons)))
-        }
-        @for comparison in comparisons {
-            h2 { (comparison.replayed.trace) }
-            p.aside { (comparison.replayed) }
-            (table(&comparison.scores))
-            .charts { (trade_off(comparison)) (durations(comparison)) (misses(comparison)) }
-        }
-    };
-    chart::page("Idle governors compared", &body)
-}
-
-fn table(scores: &[Score]) -> Markup {
-    let columns = [PAID, CAUSES].concat();
-    html! {
-        .scroll { table {
-            tr { th { "governor" } @for ([top, bottom], ..) in &columns { th { (top) br; (bottom) } } }
-            @for score in scores {
-                tr { th { (score.name) } @for cell in score.cells(&columns) { td { (cell) } } }
-            }
-        } }
-    }
+pub fn all(comparison: &Comparison) -> Markup {
+    html! { .charts { (trade_off(comparison)) (durations(comparison)) (misses(comparison)) } }
 }
 
 /// What a chart calls each entry: its governor, or its row of the table if names would not fit.

@@ -6,7 +6,7 @@ use rmenu_policy::Wakeup;
 use rmenu_replay::builtin::{Kind, Traced};
 use rmenu_replay::model::{Choice, Governor, Idle, Machine};
 
-use crate::commands::scenario::Contestant;
+use crate::scenario::Entry;
 
 /// A period with more has only been polling over and over.
 const MOST_CALLS: usize = 6;
@@ -32,8 +32,8 @@ enum Subject {
 }
 
 impl Watcher {
-    /// The contestant's governor must be built in, and not be the oracle.
-    pub fn new(machine: &Machine, Contestant { kind, settings, .. }: &Contestant) -> Self {
+    /// The entry's governor must be built in, and not be the oracle.
+    pub fn new(machine: &Machine, Entry { kind, settings, .. }: &Entry) -> Self {
         let subject = match kind {
             Kind::Rmenu => Subject::Rmenu(Box::new(Traced::new(machine, settings))),
             _ => Subject::Other(kind.governor(machine, settings).expect("it is built in")),

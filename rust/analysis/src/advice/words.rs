@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The advice in plain words.
+
+use super::candidate::Candidate;
+use super::choice::{Choice, Goal, Wishes};
+
+/// Its sentences. `patched` is rmenu's best, where the kernel does not have it.
+pub fn advice(
+    wishes: Wishes,
+    current: &Candidate,
+    choice: &Choice<'_>,
+    patched: Option<&Candidate>,
+) -> Vec<String> {
+    let best = choice.best;
+    let is_met = wishes.allows(best.cpu_p99_latency_ns);
+    let mut goal = String::from(match wishes.goal {
+        Goal::Energy => "the least energy",
+        Goal::Balanced => "the least energy x time",
+        Goal::Latency => "the least energy at full speed",
+    });
+    if let Some(us) = wishes.max_p99_us.filter(|_| is_met) {
+        goal += &format!(" with p99 within {us} us");
+    }
+    let us = |one: &Candidate| one.cpu_p99_latency_ns as f64 / 1000.0;
+
+    let mut lines = Vec::new();
+    if best.setting != current.setting {
+        lines.push(format!("For {goal}, {}.", steps(current, best)));
+        lines.push(format!("Expect {}.", gain(best, current, wishes.goal)));
+        if !wishes.allows(current.cpu_p99_latency_ns) {
+            let (from, to) = (us(current), us(best));
+            lines.push(format!(
+                "On the worst CPU, p99 falls from {from:.0} us to {to:.0} us."
+            ));
+        }
+    } else if let Some(rival) = choice.rival {
+        lines.push(format!(
+            "Keep what you have: for {goal}, this trace cannot tell whether {} is better.",
+            rival.setting
+        ));
+        lines.push(doubt(current, rival, wishes.goal).into());
+        lines.push(format!(
+            "Measure it: rmenuctl stat --governors {} --repeat 5 -- COMMAND",
+            quoted(&format!("{},{}", current.setting, rival.setting))
+        ));
+    } else {
+        lines.push(format!(
+            "Keep what you have: for {goal}, nothing is notably better."
+        ));
+    }
+    if let Some(limit_us) = wishes.max_p99_us.filter(|_| !is_met) {
+        let least_us = us(best);
+        lines.push(format!(
+            "No setting keeps p99 within {limit_us} us: {least_us} us is the least."
+        ));
+    }
+    if let Some(rmenu) = patched {
+        lines.push(match wishes.choose(best, &[best, rmenu]).best.stock {
+            true => "rmenu, on a patched kernel, would add nothing to that.".into(),
+            false => format!(
+                "Beside that, rmenu on a patched kernel: {}.",
+                gain(rmenu, best, wishes.goal)
+            ),
+        });
+    }
+    lines
+}
+
+/// What the answer depends on. The cases come in pairs: the two readings, at each tick rate.
+fn doubt(current: &Candidate, rival: &Candidate, goal: Goal) -> &'static str {
+    let is_better = |case: usize| {
+        let [rival, current] = [rival, current].map(|one| goal.figure(one.costs[case]));
+        rival < current
+    };
+    let differs_by_rate =
+        (2..current.costs.len()).any(|case| is_better(case) != is_better(case % 2));
+    match differs_by_rate {
+        true => "That depends on the tick rate, which --hz gives.",
+        false => "That depends on whether the work waits for its wake-ups, or comes by the clock.",
+    }
+}
+
+/// What to do to get from one to the other.
+fn steps(from: &Candidate, to: &Candidate) -> String {
+    let verb = if from.setting.name == to.setting.name {
+        "keep"
+    } else {
+        "switch to"
+    };
+    let mut steps = vec![format!("{verb} {}", to.setting.name)];
+    for switch in &to.changes {
+        let verb = if switch.disable { "disable" } else { "enable" };
+        let place = switch
+            .cpus
+            .as_ref()
+            .map(|cpus| format!(" on CPU {}", cpus.brief()));
+        steps.push(format!(
+            "{verb} {}{}",
+            switch.states.join(", "),
+            place.unwrap_or_default()
+        ));
+    }
+    steps.join(" and ")
+}
+
+fn gain(one: &Candidate, base: &Candidate, goal: Goal) -> String {
+    let ratios = one.least_gain(base, goal);
+    let [energy, time] =
+        [ratios.energy_ns, ratios.time_ns].map(|ratio| match (100.0 * (ratio - 1.0)).round() {
+            0.0 => "the same".into(),
+            percent if percent < 0.0 => format!("{}% less", -percent),
+            percent => format!("{percent}% more"),
+        });
+    format!("{energy} energy and {time} time")
+}
+
+/// As one word for a shell. A governor's name comes from the trace.
+fn quoted(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| "SETTINGS".into(), String::from)
+}
+
+/// As in "menu, teo and ladder".
+pub fn list<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    match Vec::from_iter(words).split_last() {
+        Some((last, [])) => last.to_string(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}

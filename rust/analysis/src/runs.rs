@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One pass over a trace under several entries, so that it may come from a pipe.
+
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+use std::thread;
+
+use rmenu_replay::model::{Governor, IdleLoop, Machine, Oracle, Recorded, Totals};
+use rmenu_trace::format::{Period, MAX_STATES};
+
+use crate::chains::Chains;
+use crate::scenario::{Entry, Scenario};
+
+/// Who chooses the states.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    /// The entry's governor.
+    Replay,
+    /// The rows, as far as the entry allows their states.
+    Recording,
+    /// The governor in the rows where it chooses as was recorded, and elsewhere the rows. A row
+    /// does not say what happened at each tick, and a governor that agrees with it does.
+    Both,
+}
+
+/// One CPU under one entry, at one tick rate.
+pub struct CpuRun {
+    pub machine: Machine,
+    pub totals: Totals,
+    pub chains: Chains,
+    /// How many more periods the governor ended in each state than the recording did.
+    pub surplus: [i64; MAX_STATES],
+    player: Player,
+}
+
+type Replayed = IdleLoop<Box<dyn Governor + Send>>;
+
+enum Player {
+    Oracle(Oracle),
+    Governor(Replayed),
+    Recorded(Recorded),
+    Both(Replayed, Box<Recorded>),
+}
+
+impl CpuRun {
+    fn new(machine: Machine, entry: &Entry, source: Source) -> Self {
+        let governor = entry.kind.governor(&machine, &entry.settings);
+        let player = match (source, governor.map(IdleLoop::new)) {
+            (Source::Recording, _) => Player::Recorded(Recorded::default()),
+            (_, None) => Player::Oracle(Oracle::default()),
+            (Source::Replay, Some(governor)) => Player::Governor(governor),
+            (Source::Both, Some(governor)) => Player::Both(governor, Box::default()),
+        };
+        Self {
+            machine,
+            totals: Totals::default(),
+            chains: Chains::default(),
+            surplus: [0; MAX_STATES],
+            player,
+        }
+    }
+
+    fn play(&mut self, period: &Period) {
+        let machine = &self.machine;
+        let tally = match &mut self.player {
+            Player::Oracle(oracle) => oracle.play(machine, period),
+            Player::Governor(governor) => governor.play(machine, period),
+            Player::Recorded(recorded) => recorded.play(machine, period),
+            Player::Both(governor, recorded) => {
+                let tallies = [
+                    governor.play(machine, period),
+                    recorded.play(machine, period),
+                ];
+                let replayed = governor.states();
+                let really = period.entered_state.map_or(replayed, |last| {
+                    [period.first_state.unwrap_or(last), last].map(usize::from)
+                });
+                self.surplus[replayed[1]] += 1;
+                self.surplus[really[1]] -= 1;
+                tallies[usize::from(replayed != really)]
+            }
+        };
+        self.totals += &tally;
+        self.chains.add(period, tally.latency_ns);
+    }
+}
+
+/// An entry, and its results so far.
+pub struct Run {
+    pub entry: Entry,
+    pub source: Source,
+    /// By CPU number, and then by tick rate.
+    cpus: Vec<Vec<CpuRun>>,
+}
+
+impl Run {
+    pub fn new(entry: Entry, source: Source) -> Self {
+        Self {
+            entry,
+            source,
+            cpus: Vec::new(),
+        }
+    }
+
+    fn play(&mut self, scenario: &Scenario<'_>, period: &Period) {
+        let cpu = period.cpu as usize;
+        if self.cpus.len() <= cpu {
+            self.cpus.resize_with(cpu + 1, Vec::new);
+        }
+        let rates = &mut self.cpus[cpu];
+        if rates.is_empty() {
+            let machine = |&hz| scenario.machine(period.cpu, &self.entry, hz);
+            let machines = scenario.tick_rates.iter().map(machine);
+            *rates = Vec::from_iter(machines.map(|one| CpuRun::new(one, &self.entry, self.source)));
+        }
+        rates.iter_mut().for_each(|run| run.play(period));
+    }
+
+    /// For each CPU that the trace has, in order, its results at each tick rate.
+    pub fn cpus(&self) -> impl Iterator<Item = &[CpuRun]> {
+        (self.cpus.iter().map(Vec::as_slice)).filter(|rates| !rates.is_empty())
+    }
+}
+
+/// The sum over `cpus`, at the tick rate with this index.
+pub fn totals<'a>(cpus: impl IntoIterator<Item = &'a [CpuRun]>, rate: usize) -> Totals {
+    let mut totals = Totals::default();
+    cpus.into_iter().for_each(|cpu| totals += &cpu[rate].totals);
+    totals
+}
+
+/// Plays the trace's next periods in every run, on as many threads as there are cores.
+pub fn play(scenario: &Scenario<'_>, runs: &mut [Run], periods: &[Period]) {
+    let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let threads = cores.min(runs.len());
+    let queue = Mutex::new(runs.iter_mut());
+    let next = || queue.lock().ok()?.next();
+    let work = || {
+        while let Some(run) = next() {
+            periods.iter().for_each(|period| run.play(scenario, period));
+        }
+    };
+    thread::scope(|scope| {
+        for _ in 1..threads {
+            // The work is done even if no thread can be started.
+            let _ = thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+}
