@@ -84,12 +84,14 @@ impl Reader {
         self.in_code |= ends_script;
         self.has_zeros |= self.time_ns != 0 && !self.in_code && text.contains('\0');
         let is_full = std::mem::replace(&mut self.width, text.len()) == text.len();
+        let is_page = self.is_page;
+        let may_go_on = || !is_page && lost_marker(text).is_none();
         let parsed = match Line::split(text) {
             Some(line) => {
                 text.clone_into(&mut self.held_text);
                 line.event()
             }
-            None if !self.is_page && unwrap_line(&mut self.held_text, unquoted(text), is_full) => {
+            None if may_go_on() && unwrap_line(&mut self.held_text, unquoted(text), is_full) => {
                 let joined = Line::split(&self.held_text).map_or(Ok(None), |line| line.event());
                 match (joined, std::mem::replace(&mut self.held, Ok(None))) {
                     (Ok(None) | Err(_), whole @ Ok(Some(_))) => return whole,
