@@ -37,9 +37,13 @@ impl Device {
     }
 
     /// The current CPU. Unlike [`CpuId::current`], this makes no call.
+    ///
+    /// # Safety
+    ///
+    /// The device must be that of a `select`.
     #[inline]
-    pub(super) fn cpu(self) -> CpuId {
-        // SAFETY: The device is valid by the invariant. The core found it in the per-CPU variable
+    pub(super) unsafe fn cpu(self) -> CpuId {
+        // SAFETY: In `select` the device is registered. The core found it in the per-CPU variable
         // that its `cpu` indexes, so that is the number of the current CPU.
         unsafe { CpuId::from_u32_unchecked((&raw const (*self.0).cpu).read_volatile()) }
     }

@@ -194,7 +194,8 @@ impl<T: Governor> Hooks<T> {
     ) -> c_int {
         // SAFETY: `dev` is the argument of this `select`, and `device` does not leave it.
         let device = unsafe { Device::new(dev) };
-        let cpu = device.cpu();
+        // SAFETY: This is `select`.
+        let cpu = unsafe { device.cpu() };
         // SAFETY: This is a hook of `T`.
         let (governor, slot) = unsafe { Self::find(cpu) };
         // SAFETY: Only `select` and `reflect` touch `local`, on the slot's own CPU. The idle loop
@@ -230,9 +231,8 @@ impl<T: Governor> Hooks<T> {
     ///
     /// Only the cpuidle core may call this, as the `reflect` of a registered `T`.
     unsafe extern "C" fn reflect(dev: *mut bindings::cpuidle_device, index: c_int) {
-        // SAFETY: `dev` is the argument of this `reflect`, and `device` does not leave it.
-        let device = unsafe { Device::new(dev) };
-        let cpu = device.cpu();
+        // Not `dev->cpu`: a driver may have replaced its devices while this CPU was in a state.
+        let cpu = CpuId::current();
         // SAFETY: This is a hook of `T`.
         let (governor, slot) = unsafe { Self::find(cpu) };
         // SAFETY: As in `select`.
@@ -242,6 +242,9 @@ impl<T: Governor> Hooks<T> {
         }
         local.selected_in = NO_EPOCH;
 
+        // SAFETY: `dev` is the argument of this `reflect`, and `device` does not leave it. It has
+        // not been disabled since `select`, or the epoch would have changed.
+        let device = unsafe { Device::new(dev) };
         // SAFETY: The core passes the state that was entered, with which it has just indexed its
         // own arrays, and makes no call for a negative one.
         let state = unsafe { StateIndex::new_unchecked(index as usize) };
