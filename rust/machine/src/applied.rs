@@ -60,8 +60,9 @@ pub fn undo() -> Result<Applied> {
     let applied = Applied::read()?;
     let entries = applied.changes.iter().rev();
     let changes = Changes::apply(entries.map(|entry| (entry.path(), &entry.old)))?;
-    Applied::default().save()?;
+    // In this order, a kill in between leaves a record that no longer stands, and loses nothing.
     let mut undone = Applied::keeping(changes, false);
+    Applied::default().save()?;
     undone.module = applied.module && unload();
     Ok(undone)
 }

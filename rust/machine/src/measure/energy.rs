@@ -12,6 +12,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use nix::sys::signal::SigSet;
 use serde::Serialize;
 
 use crate::attribute;
@@ -90,9 +91,13 @@ static METER: LazyLock<Meter> = LazyLock::new(|| {
         }
     }
     if let Some(period) = sensors.iter().filter_map(period).min() {
-        thread::spawn(move || loop {
-            thread::sleep(period);
-            read();
+        thread::spawn(move || {
+            // Ctrl-Z would reach this thread during a switch of governor, and stop the spinners.
+            let _ = SigSet::all().thread_block();
+            loop {
+                thread::sleep(period);
+                read();
+            }
         });
     }
     Meter {
