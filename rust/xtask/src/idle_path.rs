@@ -26,12 +26,14 @@ const ALLOWED: &[&str] = &[
     "cpuidle_governor_latency_req",
     "rust_helper_local_clock",
     "rust_helper_need_resched",
+    "rust_helper_raw_smp_processor_id",
     "rust_helper_atomic_read",
     "rust_helper_atomic_read_acquire",
     // The tracepoint, which runs the probes of the kernel's tracers.
     "rmenu_trace_select",
     // What the compiler emits.
     "bcmp",
+    "memcmp",
     "memcpy",
     "memmove",
     "memset",
