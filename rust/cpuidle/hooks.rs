@@ -148,7 +148,7 @@ impl<T: Governor> Hooks<T> {
     }
 
     /// Voids a `select` that is still waiting for its `reflect`. The next switch to `T` redirects
-    /// `reflect` before it calls `enable`, and another governor's sleep would be taken for that one.
+    /// `reflect` before it calls `enable`, so another governor's sleep could be taken for it.
     ///
     /// # Safety
     ///

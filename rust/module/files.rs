@@ -104,7 +104,7 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    /// Creates the files. Nothing fails once the first appears, so make this the last step of `init`.
+    /// Creates the files. Nothing may fail once the first appears, so call this last in `init`.
     pub(crate) fn publish(rmenu: &Arc<Rmenu>) -> Result<Self> {
         let mut files = KVVec::new();
         let mut add = |kind| -> Result { Ok(files.push(File::new(rmenu, kind)?, GFP_KERNEL)?) };
