@@ -53,7 +53,7 @@ impl Work {
             } else {
                 0.0
             };
-            let share = (MOST_DELAY * span_ns / paid_ns).min(1.0);
+            let share = MOST_DELAY / (paid_ns / span_ns).max(MOST_DELAY);
             let busy_ns = |cpu: &&[CpuRun]| {
                 let totals = &cpu[rate].totals;
                 let unpaid_ns = if was_paid { 0 } else { totals.latency_ns };

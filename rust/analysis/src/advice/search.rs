@@ -122,11 +122,10 @@ pub fn run(
             depths[0] = now.clone();
         }
         all.extend(depths.iter().map(|results| assess(name, results, false)));
-        mixed.extend(
-            mixes(&depths, wishes)
-                .iter()
-                .map(|results| assess(name, results, true)),
-        );
+        for reading in [Reading::Certain, Reading::Possible] {
+            let mixes = mixes(&depths, wishes, reading);
+            mixed.extend(mixes.iter().map(|results| assess(name, results, true)));
+        }
     }
     all.append(&mut mixed);
     let mut seen = IndexSet::new();
@@ -223,14 +222,14 @@ fn disobeys(cpu: &[CpuRun]) -> bool {
 
 /// The choices of a depth for each CPU that are best at some weight of latency, and that keep
 /// within the limit on p99 wherever a depth does.
-fn mixes<'a>(depths: &[Results<'a>], wishes: Wishes) -> Vec<Results<'a>> {
+fn mixes<'a>(depths: &[Results<'a>], wishes: Wishes, reading: Reading) -> Vec<Results<'a>> {
     let cpus = 0..depths.first().map_or(0, Vec::len);
     let figures = |cpu: &[CpuRun]| {
-        let sum = |figure: fn(&CpuRun) -> f64| cpu.iter().map(figure).sum::<f64>();
+        let sum = |figure: &dyn Fn(&CpuRun) -> f64| cpu.iter().map(figure).sum::<f64>();
         (
             !wishes.allows(candidate::p99_latency_ns(cpu)),
-            sum(|run| run.totals.counted_energy),
-            sum(|run| run.chains.delay_ns(Reading::Possible)),
+            sum(&|run| run.totals.counted_energy),
+            sum(&|run| run.chains.delay_ns(reading)),
         )
     };
     let of_cpu = |cpu: usize| Vec::from_iter(depths.iter().map(|results| figures(results[cpu])));

@@ -135,7 +135,7 @@ fn compare_refuses_bad_input_by_name() {
         ),
         ("--table spr --cpu 5 a.csv", "no rows for CPU 5"),
         ("--hz 0 a.csv", "under the limit"),
-        ("--html a.csv a.csv", "a.csv is a trace"),
+        ("--html a.csv a.csv", "it is the input a.csv"),
     ] {
         assert_has(&refusal(&machine, &format!("compare {arguments}")), cause);
     }
