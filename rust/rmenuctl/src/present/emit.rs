@@ -182,6 +182,21 @@ fn is_scoped(setting: &Setting) -> bool {
     setting.switches().all(|switch| switch.cpus.is_some())
 }
 
+/// The states of `table`, without the names or residencies that its source lacked.
+fn known_states(table: &Table) -> Vec<ExpectedState> {
+    let is_numbered = |(index, state): (usize, &State)| state.name == format!("state{index}");
+    let lacks_names = table.states.iter().enumerate().any(is_numbered);
+    // Residencies are guessed by names, so a table never lacks both.
+    let lacks_residencies = !lacks_names && !table.assumptions.is_empty();
+    let known = |state: &State| {
+        let mut known = ExpectedState::from(state);
+        known.name.take_if(|name| lacks_names || !is_plain(name));
+        known.residency_us.take_if(|_| lacks_residencies);
+        known
+    };
+    table.states.iter().map(known).collect()
+}
+
 impl Change<'_> {
     /// The recommended setting without its latency limit, which another program holds.
     fn whole_setting(&self) -> Result<Setting> {
@@ -209,16 +224,7 @@ impl Change<'_> {
             .iter()
             .flat_map(|table| table.cpus.iter().copied());
         for cpu in CpuList::from_iter(self.cpus.iter().chain(known)).iter() {
-            let table = self.tables.of(cpu);
-            let expected = |state: &State| {
-                let mut expected = ExpectedState::from(state);
-                expected.name.take_if(|name| !is_plain(name));
-                expected
-                    .residency_us
-                    .take_if(|_| !table.assumptions.is_empty());
-                expected
-            };
-            let states = Vec::from_iter(table.states.iter().map(expected));
+            let states = known_states(self.tables.of(cpu));
             match kinds.iter_mut().find(|kind| kind.states == states) {
                 Some(kind) => kind.cpus.get_or_insert_default().extend([cpu]),
                 None => kinds.push(ExpectedStates {
@@ -272,6 +278,20 @@ mod tests {
     fn advice_for_some_cpus_checks_only_those() {
         let script = script(spr(), "menu", "menu:disable=C6@1").unwrap();
         assert!(script.contains("C6=290/800@0-1'\n"), "{script}");
+    }
+
+    #[test]
+    fn what_a_table_only_assumed_is_not_checked() {
+        let mut table = spr();
+        table.assumptions.push("lacks something");
+        let named = script(table.clone(), "menu", "menu:disable=C6").unwrap();
+        assert!(named.contains("=POLL=0,C1=1,C1E=2,C6=290'"), "{named}");
+        table.states[3].name = "state3".into();
+        let numbered = script(table, "menu", "menu:disable=state3").unwrap();
+        assert!(
+            numbered.contains("=*=0/0,*=1/1,*=2/4,*=290/800'"),
+            "{numbered}"
+        );
     }
 
     #[test]
