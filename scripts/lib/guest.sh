@@ -50,6 +50,21 @@ qemu_command() {
 		-L "$dir/usr/share/qemu" -L "$dir/usr/share/seabios")
 }
 
+# BusyBox has no chrt. util-linux's gets a directory of its own, with its loader and C library.
+unpack_chrt() {
+	local all=$1/packages kept=$1/root/opt/chrt
+	unpack_for_guest "$all" "$2" util-linux libc6
+	mkdir -p "$kept" "$1/root/bin"
+	cp "$all/usr/bin/chrt" "$all"/lib/*-linux-gnu/libc.so.6 "$kept"
+	find "$all" -type f -name 'ld*.so.2' -exec cp {} "$kept/ld.so" \;
+	rm -r "$all"
+	cat >"$1/root/bin/chrt" <<-'EOF'
+		#!/bin/sh
+		exec /opt/chrt/ld.so --library-path /opt/chrt /opt/chrt/chrt "$@"
+	EOF
+	chmod +x "$1/root/bin/chrt"
+}
+
 # busybox ARCH: prints the path of the static binary.
 busybox() {
 	local dir=$CACHE/busybox-$1
@@ -145,7 +160,9 @@ populate_guest() {
 	modules=$(build_modules "$arch" "$3")
 	shell=$(busybox "$arch")
 	rmenuctl=${4:-$(build_rmenuctl "$arch")}
+	once "$CACHE/chrt-$arch" unpack_chrt "$arch"
 	mkdir -p "$dir"/{bin,dev,proc,sys,tmp}
+	cp -R "$CACHE/chrt-$arch"/root/* "$dir/"
 	chmod 1777 "$dir/tmp"
 	cp "$shell" "$dir/bin/"
 	cp "$rmenuctl" "$dir/bin/rmenuctl"

@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # rmenuctl apply on a real kernel: it loads rmenu, and switches only while it holds each CPU.
+# guest: --icount
 # rmenu: module
 # shellcheck disable=SC2317 # check calls the functions
 
@@ -79,6 +80,7 @@ switches_with_rmenu_loaded() {
 prepare
 needs_rmenuctl
 grep -qxE 'POLL|snooze' "$CPU/cpu1/cpuidle/state0/name" || skip_all "needs a polling state"
+command -v chrt >/dev/null || skip_all "needs chrt"
 [ -e $FAIR_SERVER ] || skip_all "needs the scheduler's files in debugfs"
 [ "$(setting)" = "menu 0 0" ] || skip_all "needs menu selected, and state 1 enabled"
 on_exit "rmenuctl apply --undo >/dev/null"

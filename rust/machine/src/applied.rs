@@ -35,7 +35,7 @@ pub struct Applied {
 /// With `expected` states the setting counts as advice, which may come from another machine.
 pub fn apply(setting: &Setting, expected: &[ExpectedStates]) -> Result<Applied> {
     sysfs::driver()?;
-    changes::claim()?;
+    claim()?;
     check(setting, expected)?;
     let earlier = Applied::read()?;
     let module = setting.name == "rmenu" && Presence::read() == Presence::Absent;
@@ -56,7 +56,7 @@ pub fn apply(setting: &Setting, expected: &[ExpectedStates]) -> Result<Applied> 
 /// Goes back to how things were before the first [`apply`]. A file that something else has changed
 /// since stays as it is.
 pub fn undo() -> Result<Applied> {
-    changes::claim()?;
+    claim()?;
     let applied = Applied::read()?;
     let entries = applied.changes.iter().rev();
     let changes = Changes::apply(entries.map(|entry| (entry.path(), &entry.old)))?;
@@ -65,6 +65,16 @@ pub fn undo() -> Result<Applied> {
     Applied::default().save()?;
     undone.module = applied.module && unload();
     Ok(undone)
+}
+
+/// Takes the lock, and insists on a machine that has no changes of an earlier run left in it.
+fn claim() -> Result<()> {
+    changes::claim()?;
+    ensure!(
+        !changes::any_left(),
+        "what an earlier run left cannot be put back"
+    );
+    Ok(())
 }
 
 /// All that can be known before rmenu is loaded.
