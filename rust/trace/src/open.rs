@@ -34,7 +34,7 @@ impl Periods {
         let rows = ahead.into_iter().chain(reader);
         let rows: Box<dyn Iterator<Item = _>> = if has_states {
             header.set_tables(tables);
-            Box::new(Rejoin::new(rows, tables.clone()))
+            Box::new(Rejoin::new(rows, tables.clone(), header.flaws.is_empty()))
         } else {
             Box::new(rows)
         };

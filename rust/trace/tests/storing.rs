@@ -152,12 +152,13 @@ fn a_real_recording_has_the_same_periods_whenever_its_table_comes() {
         let (direct, later) = (opened(&path, Some("spr")).1, stored(&path, Some("spr")).1);
         assert_eq!(direct.len(), later.len(), "{name}");
         for (a, b) in direct.iter().zip(later) {
-            // The emulator at times lets a CPU begin another poll after its timer was due. With no
-            // table that poll is a row, which cannot end before it begins.
-            let is_overdue = a.next_timer_ns == Some(a.idle_ns)
+            // Where a timer ends a poll, the rows alone date it to within that poll, and the
+            // emulator has stalled some of these for milliseconds.
+            let is_in_poll = a.entered_state == Some(0)
+                && a.next_timer_ns == Some(a.idle_ns)
                 && b.next_timer_ns == Some(b.idle_ns)
                 && a.idle_ns + a.handler_ns == b.idle_ns + b.handler_ns;
-            let is_near = is_overdue || a.idle_ns.abs_diff(b.idle_ns) <= LONGEST_EXIT_NS;
+            let is_near = is_in_poll || a.idle_ns.abs_diff(b.idle_ns) <= LONGEST_EXIT_NS;
             assert!(
                 a.start_ns == b.start_ns && is_near,
                 "{name}: {a:#} and {b:#}"

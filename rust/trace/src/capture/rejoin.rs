@@ -55,14 +55,17 @@ impl Cpu {
 pub struct Rejoin<I> {
     rows: I,
     tables: Tables,
+    /// Whether no event is known to be missing.
+    is_whole: bool,
     cpus: BTreeMap<u32, Cpu>,
 }
 
 impl<I> Rejoin<I> {
-    pub fn new(rows: I, tables: Tables) -> Self {
+    pub fn new(rows: I, tables: Tables, is_whole: bool) -> Self {
         Self {
             rows,
             tables,
+            is_whole,
             cpus: BTreeMap::new(),
         }
     }
@@ -76,8 +79,9 @@ impl<I> Rejoin<I> {
         let state = self.tables.of(row.cpu).states.get(index);
         let goes_on = state.is_some_and(|state| cpu.date(&mut row, index, state));
         row.undated = None;
-        // Further apart, the events between them were lost, and the period with them.
-        let adjoins = |begun: &Period| row.start_ns <= begun.end_ns() + LONGEST_HANDLER_NS;
+        // A long way apart, either the CPU was stalled, or events were lost and the period with them.
+        let adjoins =
+            |begun: &Period| self.is_whole || row.start_ns <= begun.end_ns() + LONGEST_HANDLER_NS;
         let period = (cpu.begun.take().filter(adjoins)).map_or(row, |begun| join(begun, row));
         cpu.end_ns = period.end_ns().min(MAX_TIME_NS);
         cpu.begun = goes_on.then_some(period);
