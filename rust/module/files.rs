@@ -7,11 +7,8 @@
 use crate::{
     directory,
     governor::Rmenu,
-    policy::{
-        Counters,
-        Param,
-        Report, //
-    },
+    policy::Tunable,
+    tables::Table, //
 };
 use kernel::{
     debugfs::{
@@ -31,10 +28,10 @@ const MAX_WRITE: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Kind {
-    Report(Report),
+    Table(Table),
     Reset,
     /// For one CPU, or for all.
-    Param(Param, Option<usize>),
+    Tunable(Tunable, Option<usize>),
 }
 
 struct File {
@@ -48,9 +45,9 @@ struct File {
 impl File {
     fn new(rmenu: &Arc<Rmenu>, kind: Kind) -> Result<Self> {
         let (name, cpu) = match kind {
-            Kind::Report(report) => (CString::try_from_fmt(fmt!("{}", report.name()))?, None),
+            Kind::Table(table) => (CString::try_from_fmt(fmt!("{}", table.name()))?, None),
             Kind::Reset => (c"reset".to_cstring()?, None),
-            Kind::Param(param, cpu) => (CString::try_from_fmt(fmt!("{param}"))?, cpu),
+            Kind::Tunable(tunable, cpu) => (CString::try_from_fmt(fmt!("{tunable}"))?, cpu),
         };
         let directory = cpu.map(|cpu| CString::try_from_fmt(fmt!("cpu{cpu}")));
         Ok(Self {
@@ -65,10 +62,10 @@ impl File {
 impl Writer for File {
     fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.kind {
-            Kind::Report(report) => report.write(f, self.rmenu.counters.iter()),
+            Kind::Table(table) => table.write(f, self.rmenu.counters.iter().map(|cpu| &**cpu)),
             // It reads as empty, so that `grep -r` over the directory does not fail.
             Kind::Reset => Ok(()),
-            Kind::Param(param, cpu) => writeln!(f, "{}", self.rmenu.controls.get(param, cpu)),
+            Kind::Tunable(tunable, cpu) => writeln!(f, "{}", self.rmenu.controls.get(tunable, cpu)),
         }
     }
 }
@@ -79,16 +76,16 @@ impl Reader for File {
         let text = buffer.get_mut(..reader.len()).ok_or(EINVAL)?;
         reader.read_slice(text)?;
         match self.kind {
-            Kind::Report(_) => Err(EINVAL),
+            Kind::Table(_) => Err(EINVAL),
             Kind::Reset => {
-                self.rmenu.counters.iter().for_each(Counters::reset);
+                self.rmenu.counters.iter().for_each(|cpu| cpu.reset());
                 Ok(())
             }
-            Kind::Param(param, cpu) => {
+            Kind::Tunable(tunable, cpu) => {
                 let value = core::str::from_utf8(text.trim_ascii())?.parse();
                 let controls = &self.rmenu.controls;
-                controls.set(param, cpu, value.map_err(|_| EINVAL)?)?;
-                let state_counts = self.rmenu.counters.iter().map(Counters::state_count);
+                controls.set(tunable, cpu, value.map_err(|_| EINVAL)?)?;
+                let state_counts = self.rmenu.counters.iter().map(|cpu| cpu.state_count());
                 for (cpu, count) in state_counts.enumerate().filter(|&(_, count)| count != 0) {
                     controls.check_overrides(cpu, count);
                 }
@@ -108,15 +105,15 @@ impl Files {
     pub(crate) fn publish(rmenu: &Arc<Rmenu>) -> Result<Self> {
         let mut files = KVVec::new();
         let mut add = |kind| -> Result { Ok(files.push(File::new(rmenu, kind)?, GFP_KERNEL)?) };
-        for report in Report::ALL {
-            add(Kind::Report(report))?;
+        for table in Table::ALL {
+            add(Kind::Table(table))?;
         }
         add(Kind::Reset)?;
-        for param in Param::all() {
-            add(Kind::Param(param, None))?;
+        for tunable in Tunable::all() {
+            add(Kind::Tunable(tunable, None))?;
         }
         for cpu in 0..rmenu.counters.len() {
-            add(Kind::Param(Param::LatencyWeight, Some(cpu)))?;
+            add(Kind::Tunable(Tunable::LatencyWeight, Some(cpu)))?;
         }
 
         let scope = directory::scope(files, c"rmenu", |files, dir| {
@@ -124,7 +121,7 @@ impl Files {
                 match (&file.directory, file.kind) {
                     (Some(name), _) => dir.dir(name).read_write_file(&file.name, file),
                     // Lockdown only lets a file be opened if its mode allows nothing but reading.
-                    (None, Kind::Report(_)) => dir.read_only_file(&file.name, file),
+                    (None, Kind::Table(_)) => dir.read_only_file(&file.name, file),
                     (None, _) => dir.read_write_file(&file.name, file),
                 }
             }

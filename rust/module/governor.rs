@@ -6,6 +6,7 @@
 
 use crate::{
     controls::Controls,
+    counters::Counters,
     cpuidle::{
         self,
         Choice,
@@ -16,7 +17,6 @@ use crate::{
     policy::{
         self,
         Cause,
-        Counters,
         Decision,
         Policy,
         Settings, //
@@ -30,6 +30,10 @@ use kernel::{
         CpuId, //
     },
     prelude::*,
+    sync::{
+        Arc,
+        UniqueArc, //
+    },
 };
 
 kernel::static_assert!(policy::MAX_STATES == cpuidle::MAX_STATES);
@@ -38,7 +42,7 @@ kernel::static_assert!(policy::MAX_STATES == cpuidle::MAX_STATES);
 pub(crate) struct Rmenu {
     pub(crate) controls: Controls,
     /// One for each possible CPU.
-    pub(crate) counters: KVVec<Counters>,
+    pub(crate) counters: KVVec<Arc<Counters>>,
 }
 
 /// What one CPU keeps for itself.
@@ -48,6 +52,7 @@ pub(crate) struct PerCpu {
     state_count: usize,
     /// That of the settings which `policy` has.
     generation: u32,
+    counters: Arc<Counters>,
     policy: Policy,
 }
 
@@ -56,16 +61,14 @@ impl Rmenu {
         let cpus = cpu::nr_cpu_ids() as usize;
         let mut counters = KVVec::with_capacity(cpus, GFP_KERNEL)?;
         for _ in 0..cpus {
-            counters.push(const { Counters::new() }, GFP_KERNEL)?;
+            // `Arc::new` would build its 6 KiB on the stack.
+            let blank = UniqueArc::new_uninit(GFP_KERNEL)?.write(const { Counters::new() });
+            counters.push(blank.into(), GFP_KERNEL)?;
         }
         Ok(Self {
             controls: Controls::new(settings, cpus)?,
             counters,
         })
-    }
-
-    fn counters(&self, cpu: CpuId) -> Option<&Counters> {
-        self.counters.get(cpu.as_u32() as usize)
     }
 
     /// Gives a CPU's policy the present settings, through [`Policy::reset`] or `configure`.
@@ -81,9 +84,7 @@ impl Rmenu {
         (settings, data.generation) = self.controls.snapshot(cpu.as_u32() as usize);
         let table = data.table.get(..data.state_count).unwrap_or_default();
         how(&mut data.policy, table, cpuidle::TICK_NS, &settings);
-        if let Some(counters) = self.counters(cpu) {
-            counters.set_bins(data.policy.bins());
-        }
+        data.counters.set_bins(data.policy.bins());
     }
 }
 
@@ -93,17 +94,18 @@ impl cpuidle::Governor for Rmenu {
 
     type PerCpu = PerCpu;
 
-    fn init_cpu(&self, _cpu: CpuId) -> impl Init<PerCpu, Error> {
+    fn init_cpu(&self, cpu: CpuId) -> impl Init<PerCpu, Error> {
         try_init!(PerCpu {
             table: [policy::State::NONE; policy::MAX_STATES],
             state_count: 0,
             generation: 0,
+            counters: self.counters.get(cpu.as_u32() as usize).ok_or(EINVAL)?.clone(),
             policy: Policy::NEW,
         })
     }
 
     fn enable(&self, cpu: CpuId, states: &States) {
-        if let Some(counters) = self.counters(cpu) {
+        if let Some(counters) = self.counters.get(cpu.as_u32() as usize) {
             counters.set_state_count(states.len());
         }
         (self.controls).check_overrides(cpu.as_u32() as usize, states.len());
@@ -119,9 +121,8 @@ impl cpuidle::Governor for Rmenu {
             };
         }
         // Counts from another driver's states would mean nothing under these.
-        let is_another = data.state_count != 0 && table != data.table;
-        if let Some(counters) = self.counters(cpu).filter(|_| is_another) {
-            counters.reset();
+        if data.state_count != 0 && table != data.table {
+            data.counters.reset();
         }
         (data.table, data.state_count) = (table, states.len());
         self.apply(cpu, data, Policy::reset);
@@ -132,11 +133,17 @@ impl cpuidle::Governor for Rmenu {
         if self.controls.changed_since(data.generation) {
             self.apply(idle.cpu(), data, Policy::configure);
         }
-        let counters = self.counters(idle.cpu());
-        let decision = data.policy.select(&mut Host { idle, counters });
-        if let Some(counters) = counters {
-            counters.count_decision(&decision);
+        let counters = &*data.counters;
+        let mut host = Host {
+            idle,
+            counters,
+            table: &data.table,
+        };
+        let decision = data.policy.select(&mut host, counters.take_wakeup());
+        if let Some(rescue_ns) = decision.rescue_ns {
+            rescue::limit_sleep_length(idle, rescue_ns);
         }
+        counters.count_decision(&decision);
         if tracepoint::enabled() {
             trace(&data.policy, decision);
         }
@@ -148,26 +155,13 @@ impl cpuidle::Governor for Rmenu {
 
     #[inline]
     fn reflect(&self, data: &mut PerCpu, woken: &cpuidle::Wakeup<'_>) {
-        let cause = if woken.poll_timed_out() {
-            Cause::PollTimeout
+        let counters = &*data.counters;
+        // This comes first, so that little has to be kept across the calls that find the cause.
+        counters.note(woken.state().get(), woken.residency_ns());
+        if woken.poll_timed_out() {
+            counters.note_cause(Cause::PollTimeout, woken.task_woke());
         } else if woken.by_tick() {
-            Cause::Tick
-        } else {
-            Cause::Event
-        };
-        let wakeup = policy::Wakeup {
-            state: woken.state().get(),
-            residency_ns: woken.residency_ns(),
-            cause,
-            task_woke: cause != Cause::Event && woken.task_woke(),
-        };
-        data.policy.reflect(&wakeup);
-
-        if let Some(counters) = self.counters(woken.cpu()) {
-            let table = data.table.get(..data.state_count).unwrap_or_default();
-            let enabled =
-                |state| (woken.states().index(state)).is_some_and(|i| !woken.is_disabled(i));
-            counters.count_wakeup(&wakeup, table, enabled, &data.policy);
+            counters.note_cause(Cause::Tick, woken.task_woke());
         }
     }
 }
@@ -175,23 +169,25 @@ impl cpuidle::Governor for Rmenu {
 #[cold]
 #[inline(never)]
 fn trace(policy: &Policy, decision: Decision) {
-    let rationale = policy.rationale(&decision);
     tracepoint::emit(&tracepoint::Select {
-        predicted_ns: rationale.predicted_ns,
+        predicted_ns: policy.predicted_ns(),
         timer_ns: decision.timer_ns,
         state: decision.state as u8,
         stop_tick: decision.stop_tick,
-        reason: rationale.rule as u8,
+        reason: decision.reason as u8,
     });
 }
 
 /// The kernel, as the policy asks about it.
 struct Host<'a> {
     idle: &'a Idle<'a>,
-    counters: Option<&'a Counters>,
+    counters: &'a Counters,
+    table: &'a [policy::State; policy::MAX_STATES],
 }
 
 impl policy::Cpu for Host<'_> {
+    const CAN_RESCUE: bool = rescue::AVAILABLE;
+
     #[inline]
     fn now_ns(&self) -> u64 {
         self.idle.now_ns()
@@ -221,31 +217,19 @@ impl policy::Cpu for Host<'_> {
         }
     }
 
-    #[inline]
-    fn account(&mut self, outcome: &policy::Outcome) {
-        if let Some(counters) = self.counters {
-            counters.count_period(outcome);
-        }
-    }
-
-    fn account_latency(&mut self, latency_ns: u64, elapsed_ns: u64) {
-        if let Some(counters) = self.counters {
-            counters.count_latency(latency_ns, elapsed_ns);
-        }
-    }
-
-    #[inline]
-    fn can_limit_sleep_length(&self) -> bool {
-        rescue::AVAILABLE
-    }
-
-    #[inline]
-    fn limit_sleep_length(&mut self, limit_ns: u32) {
-        rescue::limit_sleep_length(self.idle, limit_ns);
-    }
-
-    fn rejections(&self) -> Option<u64> {
+    fn rejections(&self) -> u64 {
         let counts = (self.idle.states().iter()).map(|(index, _)| self.idle.rejected(index));
-        Some(counts.fold(0, u64::wrapping_add))
+        counts.fold(0, u64::wrapping_add)
+    }
+
+    #[inline(always)]
+    fn period_ended(&mut self, outcome: &policy::Outcome<'_>) {
+        self.counters.count_period(outcome);
+    }
+
+    #[inline]
+    fn restricted(&mut self, disabled: u16, too_slow: u16) {
+        let table = self.table.get(..self.idle.states().len());
+        (self.counters).restrict(table.unwrap_or_default(), disabled, too_slow);
     }
 }

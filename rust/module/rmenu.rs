@@ -5,10 +5,12 @@
 //! `cpuidle` holds the bindings, `policy` makes every decision, and the rest joins the two.
 
 mod controls;
+mod counters;
 mod directory;
 mod files;
 mod governor;
 pub mod imports;
+mod tables;
 mod tracepoint;
 
 use files::Files;
@@ -23,14 +25,14 @@ use kernel::{
     sync::Arc, //
 };
 use policy::{
-    Param,
+    Tunable,
     Settings, //
 };
 
-/// Declares the module with a parameter for each [`Param`], and `parameter()` to read them.
+/// Declares the module with a parameter for each [`Tunable`], and `parameter()` to read them.
 macro_rules! module_with_parameters {
     (
-        $($name:ident: $param:ident $description:literal,)*
+        $($name:ident: $tunable:ident $description:literal,)*
         $([$state:literal] $latency:ident $residency:ident,)*
     ) => {
         module! {
@@ -40,7 +42,7 @@ macro_rules! module_with_parameters {
             license: "GPL",
             params: {
                 $($name: u32 {
-                    default: crate::policy::Param::$param.initial(),
+                    default: crate::policy::Tunable::$tunable.initial(),
                     description: $description,
                 },)*
                 $($latency: u32 {
@@ -54,12 +56,12 @@ macro_rules! module_with_parameters {
             },
         }
 
-        fn parameter(param: Param) -> u32 {
-            match param {
-                $(Param::$param => copied(module_parameters::$name.value()),)*
-                $(Param::LatencyUs($state) => copied(module_parameters::$latency.value()),
-                Param::ResidencyUs($state) => copied(module_parameters::$residency.value()),)*
-                Param::LatencyUs(_) | Param::ResidencyUs(_) => 0,
+        fn parameter(tunable: Tunable) -> u32 {
+            match tunable {
+                $(Tunable::$tunable => copied(module_parameters::$name.value()),)*
+                $(Tunable::LatencyUs($state) => copied(module_parameters::$latency.value()),
+                Tunable::ResidencyUs($state) => copied(module_parameters::$residency.value()),)*
+                Tunable::LatencyUs(_) | Tunable::ResidencyUs(_) => 0,
             }
         }
     };
@@ -72,7 +74,7 @@ module_with_parameters! {
         "N: exit latency is at most 1/N of the mean idle time (0: off)",
     io_boost: IoBoost "1: stay shallower during a run of early wake-ups",
     latency_budget_ppm: LatencyBudgetPpm
-        "The share of a CPU's time in exit latency above which its price rises (0: off)",
+        "The share of its time that a CPU serving requests may spend in exit latency (0: off)",
     [0] state0_latency_us state0_residency_us,
     [1] state1_latency_us state1_residency_us,
     [2] state2_latency_us state2_residency_us,
@@ -97,11 +99,11 @@ struct RmenuModule {
 
 impl kernel::Module for RmenuModule {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        if let Some(bad) = Param::all().find(|&param| parameter(param) > param.max()) {
+        if let Some(bad) = Tunable::all().find(|&tunable| parameter(tunable) > tunable.max()) {
             pr_err!("{bad} must be from 0 to {}\n", bad.max());
             return Err(EINVAL);
         }
-        let rmenu = Arc::new(Rmenu::new(&Settings::from_params(parameter))?, GFP_KERNEL)?;
+        let rmenu = Arc::new(Rmenu::new(&Settings::from_fn(parameter))?, GFP_KERNEL)?;
         let registration = cpuidle::Registration::new(rmenu.clone()).inspect_err(|&error| {
             // Built in, nobody has asked for rmenu yet, and Xen turns cpuidle off by itself.
             if cfg!(MODULE) && error == ENODEV {

@@ -10,7 +10,7 @@
 
 void rmenu_trace_select(u64 predicted_ns, s64 timer_ns, u8 state, bool stop_tick, u8 reason);
 
-/* timer_ns is -1 if the timer went unasked. The reasons are policy::Rule's. */
+/* timer_ns is -1 if the timer went unasked. The reasons are policy::Reason's. */
 TRACE_EVENT(rmenu_select,
 	TP_PROTO(u64 predicted_ns, s64 timer_ns, u8 state, bool stop_tick, u8 reason),
 	TP_ARGS(predicted_ns, timer_ns, state, stop_tick, reason),

@@ -1,141 +1,155 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The rules that overrule the plan: three that the user can turn on, and the driver's rejections.
+//! What can hold a CPU above its plan for a while: two tunables, and the driver's rejections.
 
-use super::constants::{BOOST_HOLD_NS, MULTIPLIER_SLEEPS, REJECTIONS_PER_STEP};
-use super::period::Period;
+use super::host::{Reason, MAX_STATES};
 use super::states::{StateSet, States};
-use super::{Param, Rule, Settings, MAX_STATES};
+use super::tunables::{Settings, Tunable};
+
+/// How long `io_boost` outlasts the latest early wake-up: a slow flash write.
+const BOOST_HOLD_NS: u64 = 3_000_000;
+
+/// One or two rejections in a row are common where a state needs other CPUs to be idle too.
+const TOLERATED_REJECTIONS: u8 = 2;
+
+/// After more, the state is left alone for about a millisecond. Each further one doubles that, up
+/// to about a second.
+const FIRST_BACKOFF_NS: u64 = 1 << 20;
+const MOST_DOUBLINGS: u8 = 10;
 
 pub(super) struct Limits {
-    multiplier: LatencyMultiplier,
-    boost: IoBoost,
-    pub(super) polling_bias: bool,
-    /// Whether the user has turned on any of them. They need the timer and every period.
-    pub(super) any: bool,
+    multiplier: u32,
+    /// For `latency_multiplier`. Each period makes up a quarter of it.
+    mean_idle_ns: u64,
+
+    io_boost: bool,
+    /// By how many states it holds the CPU up, and when the latest early wake-up was.
+    boost_steps: u8,
+    early_ns: Option<u64>,
+
+    /// How many entries the driver has rejected since it last took one to `rejected_state`.
+    rejections: u8,
+    rejected_state: usize,
+    /// The states that are left alone, and until when.
+    avoided: StateSet,
+    retry_ns: u64,
 }
 
 impl Limits {
     pub(super) const OFF: Self = Self {
-        multiplier: LatencyMultiplier::OFF,
-        boost: IoBoost::OFF,
-        polling_bias: false,
-        any: false,
+        multiplier: 0,
+        mean_idle_ns: 0,
+        io_boost: false,
+        boost_steps: 0,
+        early_ns: None,
+        rejections: 0,
+        rejected_state: 0,
+        avoided: 0,
+        retry_ns: 0,
     };
 
     pub(super) fn configure(&mut self, settings: &Settings) {
-        self.multiplier.factor = settings.value(Param::LatencyMultiplier);
-        self.boost.enabled = settings.value(Param::IoBoost) != 0;
-        self.polling_bias = settings.value(Param::PollingBias) != 0;
-        self.any = self.multiplier.factor != 0 || self.boost.enabled || self.polling_bias;
+        self.multiplier = settings.value(Tunable::LatencyMultiplier);
+        self.io_boost = settings.value(Tunable::IoBoost) != 0;
     }
 
-    /// Notes a period that has ended. Returns whether that took the boost a step further.
-    #[cold]
-    pub(super) fn observe(&mut self, period: &Period, idle_ns: u64, states: &States) -> bool {
-        self.multiplier.observe(idle_ns);
-        self.boost.enabled
-            && period.ended_early()
-            && self.boost.early_wakeup(period.woke_ns(), states)
+    /// Whether any is in force. The other methods are not needed until then.
+    #[inline]
+    pub(super) fn any(&self) -> bool {
+        self.multiplier | u32::from(self.io_boost) | u32::from(self.rejections) != 0
     }
-
-    /// Another state than `state`, if any rule asks for one, and the strictest such rule.
-    #[cold]
-    pub(super) fn overrule(
-        &self,
-        states: &States,
-        period: &Period,
-        rejections: u8,
-        state: usize,
-    ) -> Option<(usize, Rule)> {
-        let timer_ns = period.sleep.timer_ns;
-        let so_far = (states.before(timer_ns) & StateSet::under(state)).with(state);
-        let permitted = self.multiplier.permits(states, period.elapsed_ns);
-        let boost_steps = self.boost.steps(period.selected_ns);
-        let rules = [
-            (so_far.narrow(permitted), Rule::LatencyMultiplier),
-            (so_far.shallower_by(boost_steps), Rule::IoBoost),
-            (
-                so_far.shallower_by(rejections / REJECTIONS_PER_STEP),
-                Rule::Rejected,
-            ),
-        ];
-        let rulings = rules.into_iter().map(|(left, rule)| (left.deepest(), rule));
-        let shallower = rulings.min_by_key(|ruling| ruling.0);
-        shallower.filter(|ruling| ruling.0 < state).or_else(|| {
-            let biased = states.biased_from(state, timer_ns)?;
-            self.polling_bias.then_some((biased, Rule::PollingBias))
-        })
-    }
-}
-
-/// Rules out states whose exit latency is large beside the CPU's recent idle times.
-struct LatencyMultiplier {
-    /// 0 is off.
-    factor: u32,
-    mean_idle_ns: u64,
-}
-
-impl LatencyMultiplier {
-    const OFF: Self = Self {
-        factor: 0,
-        mean_idle_ns: 0,
-    };
 
     fn mean_with(&self, idle_ns: u64) -> u64 {
-        let kept_ns = self
-            .mean_idle_ns
-            .wrapping_sub(self.mean_idle_ns / MULTIPLIER_SLEEPS);
-        kept_ns.saturating_add(idle_ns / MULTIPLIER_SLEEPS)
+        (self.mean_idle_ns - self.mean_idle_ns / 4).saturating_add(idle_ns / 4)
     }
 
-    fn observe(&mut self, idle_ns: u64) {
-        self.mean_idle_ns = self.mean_with(idle_ns);
-    }
-
-    /// A sleep that has lasted `elapsed_ns` counts as measured, so that a long one can go deep.
-    fn permits(&self, states: &States, elapsed_ns: u64) -> StateSet {
-        let mean_ns = self.mean_idle_ns.max(self.mean_with(elapsed_ns));
-        states.matching(|state| state.exit_latency_ns.saturating_mul(self.factor.into()) <= mean_ns)
-    }
-}
-
-/// Takes a run of wake-ups that come before their timers for I/O that a task is waiting on.
-struct IoBoost {
-    enabled: bool,
-    latest_ns: Option<u64>,
-    steps: u8,
-}
-
-impl IoBoost {
-    const OFF: Self = Self {
-        enabled: false,
-        latest_ns: None,
-        steps: 0,
-    };
-
-    /// Notes an early wake-up. Returns whether that took the boost a step further.
-    fn early_wakeup(&mut self, now_ns: u64, states: &States) -> bool {
-        let held = self.steps(now_ns);
-        let since_ns = self
-            .latest_ns
-            .replace(now_ns)
-            .map(|ns| now_ns.wrapping_sub(ns));
-        let repeated = since_ns.is_some_and(|ns| ns <= states.tick_ns.saturating_mul(2));
-        let most = states.all().len().min(MAX_STATES).saturating_sub(1) as u8;
-        self.steps = held.saturating_add(repeated.into()).min(most);
-        self.steps > held
-    }
-
-    /// How many states shallower to hold the CPU.
-    fn steps(&self, now_ns: u64) -> u8 {
-        let recent = self
-            .latest_ns
-            .is_some_and(|ns| now_ns.wrapping_sub(ns) < BOOST_HOLD_NS);
-        if self.enabled && recent {
-            self.steps
-        } else {
-            0
+    fn boost_steps(&self, now_ns: u64) -> u8 {
+        let is_recent = |early_ns| now_ns.wrapping_sub(early_ns) < BOOST_HOLD_NS;
+        match self.io_boost && self.early_ns.is_some_and(is_recent) {
+            true => self.boost_steps,
+            false => 0,
         }
+    }
+
+    fn backoff_ns(&self) -> u64 {
+        let doublings = self.rejections.saturating_sub(TOLERATED_REJECTIONS + 1);
+        FIRST_BACKOFF_NS << doublings.min(MOST_DOUBLINGS)
+    }
+
+    /// Notes a period that has ended in `state`.
+    #[cold]
+    pub(super) fn period_ended(&mut self, state: usize, idle_ns: u64) {
+        self.mean_idle_ns = self.mean_with(idle_ns);
+        if state >= self.rejected_state {
+            self.rejections = 0;
+        }
+        // Beside periods as long as this, one more try costs next to nothing.
+        if idle_ns > self.backoff_ns() || self.rejections == 0 {
+            self.avoided = 0;
+        }
+    }
+
+    /// Notes a wake-up before the timer. Returns whether it took `io_boost` a step further.
+    #[cold]
+    pub(super) fn woke_early(&mut self, now_ns: u64, states: &States) -> bool {
+        let held = self.boost_steps(now_ns);
+        let is_close = |early_ns| now_ns.wrapping_sub(early_ns) / 2 <= states.tick_ns;
+        let is_repeated = self.io_boost && self.early_ns.replace(now_ns).is_some_and(is_close);
+        let most = states.all().len().saturating_sub(1) as u8;
+        self.boost_steps = held.saturating_add(is_repeated.into()).min(most);
+        self.boost_steps > held
+    }
+
+    /// Notes that the driver would not enter `state`.
+    #[cold]
+    pub(super) fn rejected(&mut self, state: usize, now_ns: u64) {
+        self.rejected_state = match self.rejections {
+            0 => state,
+            _ => state.max(self.rejected_state),
+        };
+        self.rejections = self.rejections.saturating_add(1);
+        if self.rejections > TOLERATED_REJECTIONS {
+            self.avoided |= 1 << (state % MAX_STATES);
+            self.retry_ns = now_ns.saturating_add(self.backoff_ns());
+        }
+    }
+
+    /// If a limit rules out `state` for a period that has lasted `elapsed_ns`, gives the state to
+    /// enter in its place, the reason, and when the CPU should look again.
+    #[cold]
+    pub(super) fn overrule(
+        &mut self,
+        state: usize,
+        states: &States,
+        now_ns: u64,
+        elapsed_ns: u64,
+    ) -> Option<(usize, Reason, u64)> {
+        if now_ns >= self.retry_ns {
+            self.avoided = 0;
+        }
+        // The period in progress counts too, so that a long one goes deep in the end.
+        let mean_ns = self.mean_idle_ns.max(self.mean_with(elapsed_ns));
+        let multiplied = states.deepest(state, |costs| {
+            u64::from(costs.exit_latency_ns) * u64::from(self.multiplier) <= mean_ns
+        });
+        let one_up = |state: usize, _| states.deepest(state.saturating_sub(1), |_| true);
+        let boosted = (0..self.boost_steps(now_ns)).fold(state, one_up);
+        let accepted = match states.allowed & !self.avoided {
+            0 => state,
+            others => states.deepest_of(others, state, |_| true),
+        };
+
+        let review_ns = states.tick_ns.max(elapsed_ns);
+        let rulings = [
+            (multiplied, Reason::LatencyMultiplier, review_ns),
+            (boosted, Reason::IoBoost, review_ns),
+            (
+                accepted,
+                Reason::Rejected,
+                self.retry_ns.saturating_sub(now_ns),
+            ),
+        ];
+        let strictest = rulings.into_iter().min_by_key(|ruling| ruling.0);
+        strictest.filter(|ruling| ruling.0 < state)
     }
 }

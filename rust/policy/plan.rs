@@ -1,298 +1,204 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! From a forecast to a state and a decision on the tick, by the expected cost of all that follows.
+//! From a forecast to the plan with the least expected cost.
 //!
-//! One plan is to enter the state that suits the longest sleep in the forecast. Every other plan
-//! begins in a shallower state, and moves to that deep one if the CPU is still idle when something
-//! wakes it: the running tick, a poll time-out, or a rescue at one of the bin edges.
+//! The planner goes through the bins from the last to the first. For each state it keeps what the
+//! rest of the period will cost a CPU that is in that state when the bin begins, so each bin needs
+//! only one look at each state.
 
-use super::bins::clamp_ns;
-use super::constants::{INTERRUPTION_NS, OVERDUE_RESIDENCIES, POLLS_PER_TICK, TICK_STOP_NS};
-use super::costs::{Cost, Costs};
-use super::states::{StateSet, States};
-use super::{Bins, Forecast, SleepLength, BINS, MAX_STATES};
+use core::num::Wrapping;
 
-/// A cost times its chance.
-type Expected = i64;
+use super::bins::{median, Bins, BINS};
+use super::host::MAX_STATES;
+use super::states::{contains, Costs, States, FULL_POWER, INTERRUPTION_NS};
 
-const fn surely(ns: u64) -> Expected {
-    ns as i64 * Forecast::CERTAIN as i64
+/// What a stay costs on top of its energy if it is too shallow by the driver's table. The powers
+/// are only assumed, so the table should decide the close cases.
+const BELOW_NS: u64 = 20_000;
+
+/// A cost times the weight of the periods that pay it. It wraps only on absurd tables.
+type Cost = Wrapping<u64>;
+
+/// What to do if a `select` finds that the period has got as far as some bin. There are many of
+/// these, so its four parts are packed into four bits each.
+#[derive(Clone, Copy)]
+pub(super) struct Step(u16);
+
+impl Step {
+    fn new(state: usize, rescue_bin: usize, stop_bin: usize, expected_bin: usize) -> Self {
+        Self((state | (rescue_bin << 4) | (stop_bin << 8) | (expected_bin << 12)) as u16)
+    }
+
+    /// The state to enter.
+    pub(super) fn state(self) -> usize {
+        usize::from(self.0 & 15)
+    }
+
+    /// If the tick is stopped, a rescue is to come at the start of this bin.
+    pub(super) fn rescue_bin(self) -> Option<usize> {
+        Some(usize::from((self.0 >> 4) & 15)).filter(|&bin| bin != 0)
+    }
+
+    /// The tick is to be stopped if it would come before the start of this bin.
+    pub(super) fn stop_bin(self) -> usize {
+        usize::from((self.0 >> 8) & 15)
+    }
+
+    /// The bin of the mean length of the periods that get this far.
+    pub(super) fn expected_bin(self) -> usize {
+        usize::from(self.0 >> 12)
+    }
 }
 
-/// What is known about the sleep, or about the rest of it.
+/// What a plan holds for, beside its forecast.
 #[derive(Clone, Copy)]
-pub(super) struct Situation {
-    /// Cut off at the timer.
-    pub(super) forecast: Forecast,
-    pub(super) sleep: SleepLength,
-    pub(super) timer_bin: usize,
-    pub(super) elapsed_ns: u64,
-    pub(super) poll_limit_ns: u64,
-    /// The allowed states, without those that the period has outgrown.
-    pub(super) candidates: StateSet,
-    pub(super) tick_stopped: bool,
+pub(super) struct Tick {
+    pub(super) is_stopped: bool,
     pub(super) can_rescue: bool,
 }
 
-#[derive(Clone, Copy)]
+/// What the rest of the period costs in one state.
+#[derive(Clone, Copy, Default)]
+struct Rest {
+    /// With the tick running, or while polling. Each interruption is a chance to move on.
+    interrupted: Cost,
+    /// With the tick stopped, and the best rescue.
+    stopped: Cost,
+    rescue_bin: usize,
+}
+
 pub(super) struct Plan {
-    pub(super) state: usize,
-    pub(super) stop_tick: bool,
-    /// 0 for none.
-    pub(super) rescue_ns: u32,
+    steps: [Step; BINS],
+    /// The forecast's middle bin, and its last.
+    pub(super) median_bin: u8,
+    pub(super) last_bin: u8,
 }
 
 impl Plan {
-    /// With the tick left as it is.
-    pub(super) const fn plain(state: usize) -> Self {
-        Self {
-            state,
-            stop_tick: false,
-            rescue_ns: 0,
-        }
+    pub(super) const NONE: Self = Self {
+        steps: [Step(0); BINS],
+        median_bin: 0,
+        last_bin: 0,
+    };
+
+    #[inline]
+    pub(super) fn step(&self, bin: usize) -> Step {
+        self.steps[bin % BINS]
     }
 
-    const fn without_tick(state: usize, rescue_ns: u32) -> Self {
-        Self {
-            state,
-            stop_tick: true,
-            rescue_ns,
-        }
-    }
-}
+    /// `forecast` has a weight for each bin that the period may end in.
+    pub(super) fn new(forecast: &[u32; BINS], tick: Tick, states: &States, bins: &Bins) -> Self {
+        let mut plan = Self::NONE;
+        plan.median_bin = median(forecast).unwrap_or(0) as u8;
+        let last_state = states.deepest_of(states.enabled, MAX_STATES, |_| true);
+        // Stopping the tick, and the rescue that every state but the last needs then.
+        let stop_ns = |state| {
+            let needs_rescue = tick.can_rescue && state != last_state;
+            Wrapping((u64::from(!tick.is_stopped) + u64::from(needs_rescue)) * INTERRUPTION_NS)
+        };
+        let mut rests = [Rest::default(); MAX_STATES];
+        // The weight of the periods that reach each bin, and the sum of their whole lengths.
+        let (mut reaching, mut lengths) = ([Wrapping(0); BINS], Wrapping(0));
+        // The bin that was planned last, and the least cost of entering a state when it begins.
+        let (mut next, mut afresh) = (BINS, Wrapping(0));
 
-#[derive(Clone, Copy)]
-pub(super) struct Planner<'a> {
-    pub(super) states: &'a States,
-    pub(super) bins: &'a Bins,
-    pub(super) costs: &'a Costs,
-}
+        for bin in (0..BINS).rev() {
+            let ending = Wrapping(forecast[bin % BINS].into());
+            let going_on = reaching.get(bin + 1).copied().unwrap_or_default();
+            let reach = ending + going_on;
+            reaching[bin % BINS] = reach;
+            if reach.0 == 0 {
+                plan.steps[bin % BINS] = plan.unforeseen(bin, last_state, states);
+                next = bin;
+                continue;
+            }
+            // A run of bins in which no period ends is planned as one.
+            if bin != 0 && forecast[bin % BINS] | forecast[(bin - 1) % BINS] == 0 {
+                continue;
+            }
+            plan.last_bin = plan.last_bin.max(bin as u8);
+            let (start_ns, mean_ns) = (bins.start_ns(bin), bins.mean_ns(bin));
+            let time = ending * Wrapping(mean_ns.saturating_sub(start_ns))
+                + going_on * Wrapping(bins.start_ns(next).saturating_sub(start_ns));
+            let energy = |power: u16| time * Wrapping(power.into()) / Wrapping(FULL_POWER);
+            lengths += ending * Wrapping(mean_ns);
+            let right = states.right(bin);
+            let rescued = afresh + going_on * Wrapping(INTERRUPTION_NS);
+            let moved = afresh + going_on * Wrapping(BELOW_NS);
 
-impl Planner<'_> {
-    /// The plan with the least expected cost.
-    #[inline(always)]
-    pub(super) fn choose(self, now: &Situation) -> Plan {
-        let (first, last) = now.forecast.span();
-        let mut deep = self.deepest(now, self.costs.suited(last).deepest.into());
-        let mut shallow = self.costs.suited(first).shallowest.into();
-        let mut best = self.stay(now, deep, last).unwrap_or_else(|| {
-            (deep, shallow) = (self.deepest(now, MAX_STATES), 0);
-            (Plan::plain(deep), 0)
-        });
-        // A sharp forecast leaves no other state.
-        if shallow < deep {
-            for state in now.candidates & StateSet::from(shallow) & StateSet::under(deep) {
-                if self.fits(state, now) || state == now.candidates.shallowest() {
-                    self.improve(now, &mut best, state, deep, (first, last));
+            let (mut least, mut best, mut best_stops) = (Wrapping(u64::MAX), last_state, false);
+            for (state, (costs, rest)) in (0..MAX_STATES).zip(states.all().iter().zip(&mut rests)) {
+                if !contains(states.enabled, state) {
+                    continue;
+                }
+                // The periods that go on either stay in this state, or move at the end of the bin.
+                if tick.can_rescue && rescued <= rest.stopped && state != last_state {
+                    (rest.stopped, rest.rescue_bin) = (rescued, next % BINS);
+                }
+                if next >= costs.interrupted_bin.into() {
+                    rest.interrupted = rest.interrupted.min(moved);
+                }
+                // Those that end pay for being in the wrong state.
+                let miss = ending
+                    * Wrapping(match state < right {
+                        true => BELOW_NS,
+                        false => costs
+                            .delay_ns
+                            .saturating_sub(states.get(right).delay_ns)
+                            .into(),
+                    });
+                rest.stopped += miss + energy(costs.power);
+                rest.interrupted += miss + energy(costs.interrupted_power);
+
+                let stopped = rest.stopped + reach * stop_ns(state);
+                let stops = !costs.polling && (tick.is_stopped || stopped < rest.interrupted);
+                let entry = reach * Wrapping(costs.entry_ns.into());
+                let cost = entry + if stops { stopped } else { rest.interrupted };
+                if cost < least {
+                    (least, best, best_stops) = (cost, state, stops);
                 }
             }
-        }
-        best.0
-    }
 
-    /// The deepest candidate, up to `most`, that pays off before the timer.
-    #[inline(always)]
-    fn deepest(self, now: &Situation, most: usize) -> usize {
-        if now.candidates.contains(most) && self.fits(most, now) {
-            return most;
-        }
-        let fitting = (now.candidates & StateSet::up_to(most)).filter(|&s| self.fits(s, now));
-        fitting.last().unwrap_or(now.candidates.shallowest())
-    }
-
-    #[inline(always)]
-    fn fits(self, state: usize, now: &Situation) -> bool {
-        self.costs.of(state).residency_ns <= now.sleep.timer_ns
-    }
-
-    /// The better way to handle the tick for a sleep that is to end in `state`, and what the tick
-    /// then costs. There is none if the CPU could be stranded there.
-    #[inline(always)]
-    fn stay(self, now: &Situation, state: usize, last: usize) -> Option<(Plan, Expected)> {
-        let (timer_ns, tick_ns) = (now.sleep.timer_ns, now.sleep.next_event_ns);
-        let cost = self.costs.of(state);
-        let mut running = None;
-        if cost.polling {
-            return Some((Plan::plain(state), 0));
-        } else if !now.tick_stopped {
-            // A period that has outlasted one tick is expected to meet the next, whatever the
-            // forecast, so that ticks cannot go on interrupting it.
-            let overdue = now.elapsed_ns >= self.states.tick_ns;
-            if tick_ns >= timer_ns || (tick_ns >= self.bins.end_ns(last).into() && !overdue) {
-                return Some((Plan::plain(state), 0));
-            }
-            let chance = match overdue {
-                true => Forecast::CERTAIN,
-                false => (now.forecast).outlasts(self.bins.find(tick_ns), now.timer_bin),
+            let (costs, rescue_bin) = (states.get(best), rests[best % MAX_STATES].rescue_bin);
+            let horizon = horizon(&reaching, bin, costs, stop_ns(best));
+            // A rescue that is likely to be needed before any tick is worth a stop in itself.
+            let needs_rescue = (1..=costs.interrupted_bin.into()).contains(&rescue_bin)
+                && reaching[rescue_bin % BINS].0 != 0;
+            let stop_bin = match best_stops {
+                true if horizon == 0 || needs_rescue => BINS - 1,
+                false if !tick.can_rescue && best != last_state => 0,
+                _ => horizon,
             };
-            let expected = weigh(chance, interruption(cost));
-            running = Some((Plan::plain(state), expected));
-            if expected < surely(TICK_STOP_NS) {
-                return running;
-            }
+            let step = Step::new(best, rescue_bin, stop_bin, bins.find((lengths / reach).0));
+            plan.steps.get_mut(bin..next).unwrap_or_default().fill(step);
+            (next, afresh) = (bin, least);
         }
-
-        let due_ns = cost.deadline_ns.saturating_sub(now.elapsed_ns);
-        let next_residency_ns = cost.deadline_ns / OVERDUE_RESIDENCIES;
-        let near_ns = due_ns.saturating_add(next_residency_ns);
-        if timer_ns <= near_ns.saturating_add(self.states.tick_ns) {
-            let stop = if now.tick_stopped { 0 } else { TICK_STOP_NS };
-            Some((Plan::without_tick(state, 0), surely(stop)))
-        } else if now.can_rescue {
-            // This rescue is for a wrong forecast, so it comes well after all that is foreseen.
-            let foreseen_ns = now.elapsed_ns.max(2 * u64::from(self.bins.end_ns(last)));
-            let rescue_ns = foreseen_ns.max(next_residency_ns).min(due_ns);
-            let rescue_ns = clamp_ns(rescue_ns.max(self.states.tick_ns / POLLS_PER_TICK)).max(1);
-            Some((Plan::without_tick(state, rescue_ns), surely(TICK_STOP_NS)))
-        } else {
-            running
-        }
+        plan
     }
 
-    /// Tries the plans that begin in `state`. Costs are beside those of a sleep in `deep`.
-    #[inline(always)]
-    fn improve(
-        self,
-        now: &Situation,
-        best: &mut (Plan, Expected),
-        state: usize,
-        deep: usize,
-        (first, last): (usize, usize),
-    ) {
-        let (ours, theirs) = (self.costs.of(state), self.costs.of(deep));
-        let dearer = |ns: u32| i64::from(ours.stay(ns)) - i64::from(theirs.stay(ns));
-        let moving = |ns: u32| interruption(ours) + dearer(ns);
-        let mut offer = |plan: Plan, cost: Expected| {
-            if cost < best.1 {
-                *best = (plan, cost);
-            }
+    /// A period that has outlasted its whole forecast is expected to last as long again.
+    fn unforeseen(&self, bin: usize, last_state: usize, states: &States) -> Step {
+        let expected_bin = (bin + 1).min(BINS - 1);
+        let state = states.right(expected_bin);
+        let rescue_bin = match self.steps.get(bin + 1) {
+            Some(next) if next.state() == state => next.rescue_bin().unwrap_or(0),
+            _ => (bin + 1) % BINS,
         };
-        let (mut free_ns, rescue_until_ns) = self.moves(now, ours, theirs);
-
-        // What the sleeps cost that end before each bin, and the chance of getting there.
-        let (mut ended, mut reach): (Expected, _) = (0, Forecast::CERTAIN);
-        let (mut bin, mut later) = (first, now.forecast.0.skip(first));
-        loop {
-            let end_ns = self.bins.end_ns(bin);
-            if free_ns < end_ns {
-                offer(
-                    Plan::plain(state),
-                    ended.wrapping_add(weigh(reach, moving(free_ns))),
-                );
-                // Polling times out again and again, which matters while latency has a price.
-                if ours.polling {
-                    if end_ns >= theirs.break_even_ns || !theirs.is_priced() {
-                        return;
-                    }
-                    free_ns = end_ns;
-                }
-            }
-            let difference = ours.in_bin(bin) - theirs.in_bin(bin);
-            if bin >= last {
-                ended = ended.wrapping_add(weigh(reach, difference));
-                break;
-            }
-            let next = reach.min(later.pop().into());
-            ended = ended.wrapping_add(weigh(reach - next, difference));
-            (bin, reach) = (bin + 1, next);
-
-            // Each rescue at least doubles the time slept, so there are few.
-            if end_ns <= rescue_until_ns && u64::from(end_ns) >= now.elapsed_ns {
-                let cost = weigh(reach, moving(end_ns)).wrapping_add(surely(TICK_STOP_NS));
-                let rescue_ns = end_ns.saturating_sub(ours.exit_latency_ns).max(1);
-                offer(
-                    Plan::without_tick(state, rescue_ns),
-                    ended.wrapping_add(cost),
-                );
-            }
-        }
-
-        // A sleep that gets as far as the timer's bin is taken to last until the timer.
-        if last == now.timer_bin {
-            let longer = dearer(clamp_ns(now.sleep.timer_ns)) - dearer(self.bins.typical_ns(last));
-            ended = ended.wrapping_add(weigh(reach, longer));
-        }
-        if let Some((plan, cost)) = self.stay(now, state, last) {
-            offer(plan, ended.wrapping_add(cost));
-        }
-    }
-
-    /// When the CPU could move from one state to another for free, and until when by a rescue. A
-    /// move is of use only while the deep state still pays off before the timer.
-    #[inline(always)]
-    fn moves(self, now: &Situation, from: &Cost, to: &Cost) -> (u32, u32) {
-        const NEVER: u32 = u32::MAX;
-        if from.polling {
-            let times_out = now.poll_limit_ns < now.sleep.timer_ns;
-            return (
-                if times_out {
-                    clamp_ns(now.poll_limit_ns)
-                } else {
-                    NEVER
-                },
-                0,
-            );
-        }
-        let latest_ns = now.sleep.timer_ns.saturating_sub(to.residency_ns);
-        let tick_ns = now.sleep.next_event_ns;
-        let may_keep_tick = now.elapsed_ns < self.states.tick_ns || !now.can_rescue;
-        let by_tick = !now.tick_stopped && tick_ns < latest_ns && may_keep_tick;
-        let due_ns = from.deadline_ns.saturating_sub(now.elapsed_ns);
-        (
-            if by_tick { clamp_ns(tick_ns) } else { NEVER },
-            if now.can_rescue {
-                clamp_ns(latest_ns.min(due_ns))
-            } else {
-                0
-            },
-        )
-    }
-
-    /// The cheap state with the least expected cost, for a sleep that nothing will interrupt.
-    #[inline(always)]
-    pub(super) fn cheapest(self, forecast: Forecast) -> usize {
-        let (first, last) = forecast.span();
-        let (shallow, deep) = (
-            self.costs.suited(first).shallowest,
-            self.costs.suited(last).deepest,
-        );
-        let candidates = self.costs.cheap.narrow(StateSet::up_to(deep.into()));
-        let candidates =
-            candidates & StateSet::from(usize::from(shallow).min(candidates.deepest()));
-        if candidates == StateSet::only(candidates.deepest()) {
-            return candidates.deepest();
-        }
-        let chances = forecast.chances();
-        let expected = |&state: &usize| {
-            let costs = (0..BINS).map(|bin| weigh(chances[bin], self.costs.of(state).in_bin(bin)));
-            costs.fold(0, i64::wrapping_add)
-        };
-        candidates.min_by_key(expected).unwrap_or(0)
-    }
-
-    /// The plan for a state that a rule has imposed, which is chosen afresh at every tick.
-    #[cold]
-    pub(super) fn impose(self, now: Situation, state: usize) -> Plan {
-        let tick_ns = self.states.tick_ns;
-        let polls = |&state: &usize| self.costs.of(state).polling;
-        if !now.tick_stopped || polls(&state) || now.sleep.timer_ns / 2 <= tick_ns {
-            Plan::plain(state)
-        } else if now.can_rescue {
-            Plan::without_tick(state, clamp_ns(tick_ns))
-        } else {
-            // Polling ends by itself, so it is the one way left to hold a CPU up.
-            Plan::plain(self.costs.cheap.filter(polls).min().unwrap_or(state))
-        }
+        let stop_bin = if state == last_state { BINS - 1 } else { 0 };
+        Step::new(state, rescue_bin, stop_bin, expected_bin)
     }
 }
 
-/// What it costs to have entered a state for nothing.
-#[inline(always)]
-fn interruption(cost: &Cost) -> i64 {
-    i64::from(cost.entry_ns) + INTERRUPTION_NS as i64
-}
-
-#[inline(always)]
-fn weigh(chance: u32, cost_ns: i64) -> Expected {
-    cost_ns.wrapping_mul(chance.into())
+/// The first bin after `bin` that so few periods reach that a tick there is cheaper to risk than
+/// to stop. It is 0 if no tick is worth stopping.
+fn horizon(reaching: &[Cost; BINS], bin: usize, costs: &Costs, stop_ns: Cost) -> usize {
+    let interruption = Wrapping(u64::from(costs.entry_ns) + INTERRUPTION_NS);
+    let stopping = reaching[bin % BINS] * stop_ns;
+    let is_too_few = |&later: &usize| reaching[later % BINS] * interruption <= stopping;
+    let horizon = (bin..BINS - 1).find(is_too_few).unwrap_or(BINS - 1);
+    if horizon == bin {
+        0
+    } else {
+        horizon
+    }
 }

@@ -1,200 +1,244 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A CPU's states as the policy sees them, and the rules that no prediction overrides.
+//! A CPU's states: what each costs, and which may be used just now.
+//!
+//! Costs are in nanoseconds at the power of polling. Tables carry no power figures, so each state
+//! that does not poll is taken to draw half of what the one before it does, and to break even with
+//! that one at its target residency. This fixes the energy of an entry.
 
-use core::ops::BitAnd;
+use super::bins::{clamp_ns, Bins, BINS};
+use super::host::{State, MAX_STATES};
+use super::tunables::{Settings, Tunable};
 
-use super::constants::RESIDENCY_PER_LATENCY;
-use super::{Param, Settings, State, MAX_STATES};
+/// Being woken for nothing, or programming the tick: an interrupt and a turn of the idle loop.
+pub(super) const INTERRUPTION_NS: u64 = 2_000;
 
-/// Some of a CPU's states. A higher index is a deeper state.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct StateSet(pub(super) u16);
+/// The power of polling. The others are fractions of it.
+pub(super) const FULL_POWER: u64 = 1024;
 
-impl StateSet {
-    pub(super) fn only(state: usize) -> Self {
-        Self(1 << (state % 16))
-    }
+/// A period that has lasted this many target residencies gets the state, whatever its plan. With
+/// 1, the periods that are foreseen to end just past the residency would be spoilt.
+const OVERDUE_RESIDENCIES: u64 = 4;
 
-    /// `state` and all that are shallower.
-    pub(super) fn up_to(state: usize) -> Self {
-        Self(u16::MAX >> (15 - state % 16))
-    }
+/// A state with a shorter exit latency is quick: waking the task takes about as long in any case.
+const SLOW_EXIT_NS: u32 = 15_000;
 
-    /// All that are shallower than `state`.
-    pub(super) fn under(state: usize) -> Self {
-        Self(!Self::from(state).0)
-    }
+/// The core stops polling at the first residency of this or more, within a sixteenth of a tick.
+const LEAST_POLL_LIMIT_NS: u64 = 10_000;
 
-    /// `state` and all that are deeper.
-    pub(super) fn from(state: usize) -> Self {
-        Self(u16::MAX << (state % 16))
-    }
+/// A bit for each of some states. A higher bit is a deeper state.
+pub(super) type StateSet = u16;
 
-    pub(super) fn contains(self, state: usize) -> bool {
-        self.0 & Self::only(state).0 != 0
-    }
-
-    pub(super) fn with(self, state: usize) -> Self {
-        Self(self.0 | Self::only(state).0)
-    }
-
-    pub(super) fn without(self, state: usize) -> Self {
-        Self(self.0 & !Self::only(state).0)
-    }
-
-    pub(super) fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    /// State 0 if the set is empty.
-    pub(super) fn shallowest(self) -> usize {
-        self.0.trailing_zeros() as usize % 16
-    }
-
-    /// State 0 if the set is empty.
-    pub(super) fn deepest(self) -> usize {
-        (self.0 | 1).ilog2() as usize
-    }
-
-    /// Those that are also in `wanted`, or else the shallowest. A set never narrows to nothing.
-    #[inline]
-    pub(super) fn narrow(self, wanted: Self) -> Self {
-        match self & wanted {
-            Self(0) => Self::only(self.shallowest()),
-            both => both,
-        }
-    }
-
-    /// All but the `steps` deepest, and the shallowest in any case.
-    pub(super) fn shallower_by(self, steps: u8) -> Self {
-        self.narrow((0..steps).fold(self, |set, _| set.without(set.deepest())))
-    }
+#[inline]
+pub(super) fn contains(states: StateSet, state: usize) -> bool {
+    (states >> (state % 16)) & 1 == 1
 }
 
-/// From shallow to deep.
-impl Iterator for StateSet {
-    type Item = usize;
-
-    #[inline]
-    fn next(&mut self) -> Option<usize> {
-        let state = (!self.is_empty()).then(|| self.shallowest())?;
-        self.0 &= self.0.wrapping_sub(1);
-        Some(state)
-    }
+/// The first of `states`, or state 0 if there is none.
+fn shallowest(states: StateSet) -> usize {
+    states.trailing_zeros() as usize % 16
 }
 
-impl BitAnd for StateSet {
-    type Output = Self;
-
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-/// Restrictions that no host can give.
-const NOT_READ: (u32, u64) = (u32::MAX, 0);
-
-/// The driver's table with the user's overrides, and the part of it that may be used just now.
-#[derive(Clone)]
-pub(super) struct States {
-    table: [State; MAX_STATES],
-    count: usize,
+/// One state, after the user's overrides.
+#[derive(Clone, Copy)]
+pub(super) struct Costs {
+    pub(super) polling: bool,
+    pub(super) exit_latency_ns: u32,
+    pub(super) residency_ns: u64,
     /// What a latency limit is held against: the larger of the driver's figure and the user's.
-    worst_latency_ns: [u64; MAX_STATES],
+    worst_latency_ns: u64,
+    /// The period of which its exit latency is just `latency_budget_ppm`.
+    pub(super) budget_ns: u32,
+    /// Its exit latency times `latency_weight`.
+    pub(super) delay_ns: u32,
+    pub(super) entry_ns: u32,
+    pub(super) power: u16,
+    /// The same with the interruptions of a running tick, or with the time-outs of polling.
+    pub(super) interrupted_power: u16,
+    /// The bin in which the first of those can be expected.
+    pub(super) interrupted_bin: u8,
+    /// The least residency of the deeper states that are allowed, and when one is first overdue.
+    pub(super) next_residency_ns: u64,
+    pub(super) deadline_ns: u64,
+}
+
+impl Costs {
+    const NONE: Self = Self {
+        polling: false,
+        exit_latency_ns: 0,
+        residency_ns: 0,
+        worst_latency_ns: 0,
+        budget_ns: 0,
+        delay_ns: 0,
+        entry_ns: 0,
+        power: 0,
+        interrupted_power: 0,
+        interrupted_bin: 0,
+        next_residency_ns: 0,
+        deadline_ns: 0,
+    };
+
+    /// How long a period may last before it gets this state in any case.
+    pub(super) fn overdue_ns(&self) -> u64 {
+        let overdue_ns = self.residency_ns.saturating_mul(OVERDUE_RESIDENCIES);
+        overdue_ns.max(self.residency_ns.saturating_add(self.budget_ns.into()))
+    }
+}
+
+pub(super) struct States {
+    costs: [Costs; MAX_STATES],
+    count: usize,
+    pub(super) first_slow: usize,
     pub(super) tick_ns: u64,
 
     /// The disabled states and the latency limit from which the rest was worked out.
-    restrictions: (u32, u64),
-    /// Never empty, even when every state is disabled or too slow.
+    pub(super) restrictions: Option<(StateSet, u64)>,
+    /// Neither set is ever empty, even when every state is disabled or too slow.
+    pub(super) enabled: StateSet,
     pub(super) allowed: StateSet,
-    /// The enabled states that the latency limit rules out.
-    pub(super) too_slow: StateSet,
+    /// For each bin, the deepest enabled state whose residency its periods reach.
+    right: [u8; BINS],
 }
 
 impl States {
     pub(super) const NONE: Self = Self {
-        table: [State::NONE; MAX_STATES],
+        costs: [Costs::NONE; MAX_STATES],
         count: 0,
-        worst_latency_ns: [0; MAX_STATES],
+        first_slow: 0,
         tick_ns: 0,
-        restrictions: NOT_READ,
-        allowed: StateSet(1),
-        too_slow: StateSet(0),
+        restrictions: None,
+        enabled: 0,
+        allowed: 0,
+        right: [0; BINS],
     };
 
-    pub(super) fn configure(&mut self, driver: &[State], tick_ns: u64, settings: &Settings) {
-        *self = Self::NONE;
-        self.count = driver.len().min(MAX_STATES);
-        self.tick_ns = tick_ns;
-        let slots = self.table.iter_mut().zip(&mut self.worst_latency_ns);
-        for (index, ((state, worst_ns), given)) in (0..u8::MAX).zip(slots.zip(driver)) {
-            let latency_ns = u64::from(settings.value(Param::LatencyUs(index))) * 1000;
-            let residency_ns = u64::from(settings.value(Param::ResidencyUs(index))) * 1000;
-            *state = *given;
-            if latency_ns != 0 {
-                state.exit_latency_ns = latency_ns;
-                state.target_residency_ns = latency_ns * RESIDENCY_PER_LATENCY;
+    pub(super) fn configure(&mut self, table: &[State], tick_ns: u64, settings: &Settings) {
+        (self.count, self.tick_ns, self.restrictions) = (table.len(), tick_ns, None);
+        let weight = settings.value(Tunable::LatencyWeight).into();
+        let ppm = settings.value(Tunable::LatencyBudgetPpm).into();
+        let (mut power, mut entry_ns) = (FULL_POWER, 0_u64);
+        for ((index, costs), state) in (0..=u8::MAX).zip(&mut self.costs).zip(table) {
+            let (latency_ns, residency_ns) = settings.overridden(index, state);
+            if !state.polling {
+                power /= 2;
+                entry_ns = entry_ns.saturating_add(residency_ns.saturating_mul(power) / FULL_POWER);
             }
-            if residency_ns != 0 {
-                state.target_residency_ns = residency_ns;
-            }
-            *worst_ns = given.exit_latency_ns.max(latency_ns);
+            let budget_ns = latency_ns.saturating_mul(1_000_000).checked_div(ppm);
+            *costs = Costs {
+                polling: state.polling,
+                exit_latency_ns: clamp_ns(latency_ns),
+                residency_ns,
+                worst_latency_ns: latency_ns.max(state.exit_latency_ns),
+                budget_ns: budget_ns.map_or(0, clamp_ns),
+                delay_ns: clamp_ns(latency_ns.saturating_mul(weight) / 100),
+                entry_ns: clamp_ns(entry_ns),
+                power: power as u16,
+                ..Costs::NONE
+            };
         }
+        let slow = self.matching(|costs| costs.exit_latency_ns >= SLOW_EXIT_NS);
+        self.first_slow = slow.trailing_zeros() as usize;
     }
 
-    pub(super) fn all(&self) -> &[State] {
-        self.table.get(..self.count).unwrap_or_default()
+    #[inline]
+    pub(super) fn all(&self) -> &[Costs] {
+        &self.costs[..self.count.min(MAX_STATES)]
     }
 
-    pub(super) fn get(&self, index: usize) -> &State {
-        self.table.get(index).unwrap_or(&State::NONE)
+    #[inline]
+    pub(super) fn get(&self, state: usize) -> &Costs {
+        &self.costs[state.min(MAX_STATES - 1)]
+    }
+
+    /// The right state for a period that ends in `bin`.
+    #[inline]
+    pub(super) fn right(&self, bin: usize) -> usize {
+        self.right[bin % BINS].into()
     }
 
     /// The states for which `test` holds.
+    fn matching(&self, test: impl Fn(&Costs) -> bool) -> StateSet {
+        let deep_first = self.all().iter().rev();
+        deep_first.fold(0, |set, costs| (set << 1) | StateSet::from(test(costs)))
+    }
+
+    /// The deepest allowed state, up to `most`, for which `test` holds, or else the shallowest.
     #[inline]
-    pub(super) fn matching(&self, test: impl Fn(&State) -> bool) -> StateSet {
-        let states = self.all().iter().rev();
-        StateSet(states.fold(0, |set, state| set << 1 | u16::from(test(state))))
+    pub(super) fn deepest(&self, most: usize, test: impl Fn(&Costs) -> bool) -> usize {
+        self.deepest_of(self.allowed, most, test)
     }
 
-    /// The allowed states that pay off before a timer.
+    /// The same among any `states`.
     #[inline]
-    pub(super) fn before(&self, timer_ns: u64) -> StateSet {
-        (self.allowed).narrow(self.matching(|state| state.target_residency_ns <= timer_ns))
+    pub(super) fn deepest_of(
+        &self,
+        states: StateSet,
+        most: usize,
+        test: impl Fn(&Costs) -> bool,
+    ) -> usize {
+        let suits = |&state: &usize| contains(states, state) && test(self.get(state));
+        let found = (0..most.min(MAX_STATES - 1) + 1).rev().find(suits);
+        found.unwrap_or(shallowest(states))
     }
 
-    /// Where menu's old rule would go in place of `state`, if that polls. It trusts the timer.
-    pub(super) fn biased_from(&self, state: usize, timer_ns: u64) -> Option<usize> {
-        let next = self.allowed.without(state).next()?;
-        (self.get(state).polling && self.get(next).target_residency_ns <= timer_ns).then_some(next)
-    }
-
-    /// The same with no latency limit.
-    pub(super) fn unlimited(&self) -> Self {
-        let mut states = self.clone();
-        states.reconsider(self.restrictions.0 as u16, u64::MAX);
-        states
-    }
-
-    /// Takes the restrictions that are in force. Returns whether to work out the costs again.
-    #[inline]
-    pub(super) fn restrict(&mut self, disabled: u16, latency_limit_ns: u64) -> bool {
-        self.restrictions != (disabled.into(), latency_limit_ns)
-            && self.reconsider(disabled, latency_limit_ns)
-    }
-
+    /// Takes the restrictions that are in force. Returns whether plans have to be made again.
     #[cold]
-    fn reconsider(&mut self, disabled: u16, latency_limit_ns: u64) -> bool {
-        let enabled = self.matching(|_| true) & StateSet(!disabled);
-        let latencies = self.worst_latency_ns.iter().rev();
-        let fast = latencies.fold(0, |set, &ns| set << 1 | u16::from(ns <= latency_limit_ns));
-        let allowed = enabled.narrow(StateSet(fast));
-        let changed = self.restrictions == NOT_READ || allowed != self.allowed;
+    pub(super) fn restrict(&mut self, disabled: StateSet, limit_ns: u64, bins: &Bins) -> bool {
+        let before = self.restrictions.replace((disabled, limit_ns));
+        let or_first = |some: StateSet, all| {
+            if some == 0 {
+                1 << shallowest(all)
+            } else {
+                some
+            }
+        };
+        let enabled = self.matching(|_| true) & !disabled;
+        // A residency of many seconds marks a state that is for suspend only.
+        let usable = enabled & self.matching(|costs| costs.residency_ns < u32::MAX.into());
+        let quick = enabled & self.matching(|costs| costs.worst_latency_ns <= limit_ns);
+        self.enabled = or_first(usable, enabled);
+        self.allowed = or_first(usable & quick, if quick == 0 { enabled } else { quick });
 
-        self.restrictions = (disabled.into(), latency_limit_ns);
-        self.allowed = allowed;
-        self.too_slow = enabled & StateSet(!fast);
-        changed
+        let (mut next_residency_ns, mut deadline_ns) = (u64::MAX, u64::MAX);
+        for (state, costs) in self.costs.iter_mut().enumerate().rev() {
+            (costs.next_residency_ns, costs.deadline_ns) = (next_residency_ns, deadline_ns);
+            if contains(self.allowed, state) {
+                next_residency_ns = next_residency_ns.min(costs.residency_ns);
+                deadline_ns = deadline_ns.min(costs.overdue_ns());
+            }
+        }
+
+        let is_new = before.is_none_or(|(was_disabled, _)| was_disabled != disabled);
+        if is_new {
+            self.place_in(bins);
+        }
+        is_new
+    }
+
+    /// The time-out of polling is worked out as the core does, and not measured: a vCPU that is
+    /// preempted while it polls would stretch the measurement.
+    fn place_in(&mut self, bins: &Bins) {
+        let long = self.enabled & self.matching(|costs| costs.residency_ns >= LEAST_POLL_LIMIT_NS);
+        let poll_limit_ns = match long {
+            0 => self.tick_ns / 16,
+            _ => self
+                .get(shallowest(long))
+                .residency_ns
+                .min(self.tick_ns / 16),
+        };
+        for costs in &mut self.costs {
+            let (every_ns, first_ns) = match costs.polling {
+                true => (poll_limit_ns, poll_limit_ns),
+                false => (self.tick_ns, self.tick_ns / 2),
+            };
+            let each_ns = u64::from(costs.entry_ns) + INTERRUPTION_NS;
+            let more = (each_ns * FULL_POWER / every_ns.max(1)).min(FULL_POWER);
+            costs.interrupted_power = costs.power.saturating_add(more as u16);
+            costs.interrupted_bin = bins.find(first_ns) as u8;
+        }
+        self.right = core::array::from_fn(|bin| {
+            let is_reached = |costs: &Costs| costs.residency_ns <= bins.start_ns(bin);
+            self.deepest_of(self.enabled, MAX_STATES, is_reached) as u8
+        });
     }
 }

@@ -4,13 +4,14 @@
 
 use core::fmt;
 
-use super::constants::{LATENCY_BUDGET_PPM, LATENCY_WEIGHT};
-use super::MAX_STATES;
+use super::host::{State, MAX_STATES};
+
+/// An overridden latency brings a residency of this many times as much, as in the pseries driver.
+const RESIDENCY_PER_LATENCY: u64 = 10;
 
 /// One integer that the user can set. The least value of each is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Param {
+pub enum Tunable {
     /// 1 leaves polling whenever the next timer is far enough away, as menu once did.
     PollingBias,
     /// What a nanosecond of excess latency costs, in percent of a nanosecond of polling.
@@ -23,15 +24,15 @@ pub enum Param {
     LatencyUs(u8),
     /// A state's target residency in place of the driver's. 0 is none.
     ResidencyUs(u8),
-    /// The share of a CPU's time in exit latency above which that latency gets a price. 0 is off.
+    /// The share of its time that a CPU which serves requests may spend in exit latency. 0 is off.
     LatencyBudgetPpm,
 }
 
-impl Param {
+impl Tunable {
     /// How many there are.
     pub const COUNT: usize = 5 + 2 * MAX_STATES;
 
-    /// Every one, in the order of [`Param::position`].
+    /// Every one, in the order of [`Tunable::position`].
     pub fn all() -> impl Iterator<Item = Self> {
         let general = [
             Self::PollingBias,
@@ -44,7 +45,7 @@ impl Param {
         (general.into_iter().chain(overrides)).chain([Self::LatencyBudgetPpm])
     }
 
-    /// Its place in an array of [`Param::COUNT`] values.
+    /// Its place in an array of [`Tunable::COUNT`] values.
     pub const fn position(self) -> usize {
         match self {
             Self::PollingBias => 0,
@@ -60,8 +61,10 @@ impl Param {
     /// Its value until it is set.
     pub const fn initial(self) -> u32 {
         match self {
-            Self::LatencyWeight => LATENCY_WEIGHT,
-            Self::LatencyBudgetPpm => LATENCY_BUDGET_PPM,
+            // Above 100, since a late task also delays those that wait for it.
+            Self::LatencyWeight => 150,
+            // A request and its answer wake two CPUs, and together they stay under 3%.
+            Self::LatencyBudgetPpm => 14_000,
             _ => 0,
         }
     }
@@ -79,7 +82,7 @@ impl Param {
 }
 
 /// The name of its module parameter and of its debugfs file.
-impl fmt::Display for Param {
+impl fmt::Display for Tunable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::PollingBias => f.write_str("polling_bias"),
@@ -93,28 +96,28 @@ impl fmt::Display for Param {
     }
 }
 
-/// A value for every [`Param`], each within its range.
+/// A value for every [`Tunable`], each within its range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Settings([u32; Param::COUNT]);
+pub struct Settings([u32; Tunable::COUNT]);
 
 impl Settings {
     /// Asks `value` for each, and caps the answer at its greatest.
-    pub fn from_params(value: impl Fn(Param) -> u32) -> Self {
-        let mut values = [0; Param::COUNT];
-        for (slot, tunable) in values.iter_mut().zip(Param::all()) {
+    pub fn from_fn(value: impl Fn(Tunable) -> u32) -> Self {
+        let mut values = [0; Tunable::COUNT];
+        for (slot, tunable) in values.iter_mut().zip(Tunable::all()) {
             *slot = value(tunable).min(tunable.max());
         }
         Self(values)
     }
 
     /// The value of one.
-    pub fn value(&self, tunable: Param) -> u32 {
+    pub fn value(&self, tunable: Tunable) -> u32 {
         self.0.get(tunable.position()).copied().unwrap_or(0)
     }
 
     /// These settings with one changed.
-    pub fn with_value(&self, changed: Param, value: u32) -> Self {
-        Self::from_params(|tunable| {
+    pub fn with_value(&self, changed: Tunable, value: u32) -> Self {
+        Self::from_fn(|tunable| {
             if tunable == changed {
                 value
             } else {
@@ -122,10 +125,24 @@ impl Settings {
             }
         })
     }
+
+    /// A state's exit latency and target residency, after the overrides.
+    pub(super) fn overridden(&self, index: u8, state: &State) -> (u64, u64) {
+        let ns = |tunable| u64::from(self.value(tunable)) * 1000;
+        match (
+            ns(Tunable::LatencyUs(index)),
+            ns(Tunable::ResidencyUs(index)),
+        ) {
+            (0, 0) => (state.exit_latency_ns, state.target_residency_ns),
+            (0, residency_ns) => (state.exit_latency_ns, residency_ns),
+            (latency_ns, 0) => (latency_ns, latency_ns * RESIDENCY_PER_LATENCY),
+            both => both,
+        }
+    }
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self::from_params(Param::initial)
+        Self::from_fn(Tunable::initial)
     }
 }

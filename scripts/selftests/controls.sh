@@ -56,7 +56,7 @@ overridden_below() {
 }
 
 # pays COMPARISON: the share of CPU 1's time in exit latency, in ppm, by debugfs and by stat.
-# The deep state is right for these sleeps. The first run is for the price to settle.
+# The deep state is right for these sleeps. The first run is for the budget to settle.
 pays() {
 	wakeups "$long" --count 500 && echo 1 >"$RMENU/reset" &&
 		rmenuctl stat --cpu 1 --json -- \

@@ -50,13 +50,23 @@ churns_as_well_as_menu() {
 		holds "$excess <= 0 || $excess * $excess <= 4 * ($ours + $misses)"
 }
 
+# A call's delay is mostly its CPUs' exit latency, so one deep state too many shows as a multiple.
+commits_as_quickly_as_teo() {
+	use_table "$1" && run teo commits && time=$(first elapsed_ns) && p99=$(first p99_ns) &&
+		run rmenu commits && holds "$(first elapsed_ns) <= 1.03 * $time" &&
+		holds "$(first p99_ns) <= 1.5 * $p99"
+}
+
 prepare testdrv
 needs_rmenuctl
-ktap_set_plan 3
+ktap_set_plan 6
 use_rmenu
 check "case 22: an idle machine sleeps in power9's deepest state" idles_deepest power9
 check "case 25: with the tick held by RCU, no more misses than menu on spr" \
 	churns_as_well_as_menu spr
 check "case 25: with the tick held by RCU, no more misses than menu on amd" \
 	churns_as_well_as_menu amd
+for table in spr amd adl; do
+	check "case 31: commits are as quick as under teo on $table" commits_as_quickly_as_teo $table
+done
 finish

@@ -7,7 +7,7 @@ mod verdict;
 use std::collections::BTreeMap;
 
 use anyhow::{ensure, Result};
-use rmenu_policy::Param;
+use rmenu_policy::Tunable;
 use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::Figures;
 use rmenu_trace::format::Table;
@@ -98,7 +98,7 @@ impl Comparison {
         let mut entries = entries.collect::<Result<Vec<_>>>()?;
         for weight in WEIGHTS.into_iter().filter(|_| for_page) {
             let mut rmenu = scenario.entry(&Setting::named(Kind::Rmenu.to_string()))?;
-            rmenu.settings = rmenu.settings.with_value(Param::LatencyWeight, weight);
+            rmenu.settings = rmenu.settings.with_value(Tunable::LatencyWeight, weight);
             entries.push(rmenu);
         }
         let mut runs = Vec::from_iter(

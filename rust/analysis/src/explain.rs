@@ -7,7 +7,7 @@ mod watcher;
 use std::collections::BTreeMap;
 
 use anyhow::{ensure, Result};
-use rmenu_policy::{Cause, Forecast, Rule};
+use rmenu_policy::{Cause, Reason};
 use rmenu_replay::builtin::{Kind, Step, Traced};
 use rmenu_replay::model::{IdleLoop, Machine};
 use rmenu_trace::format::Period;
@@ -68,12 +68,12 @@ pub struct Reasons {
     pub forecast: Vec<Chance>,
     pub reason: &'static str,
     #[serde(skip)]
-    pub why: Rule,
+    pub why: Reason,
 }
 
 #[derive(Serialize)]
 pub struct Chance {
-    pub from_ns: u32,
+    pub from_ns: u64,
     pub chance: f64,
 }
 
@@ -186,17 +186,18 @@ fn show(watcher: &Watcher, call: usize, machine: &Machine) -> Shown {
 }
 
 fn reasons(step: &Step, traced: &Traced) -> Reasons {
-    let chances = step.decision.forecast.chances().into_iter().enumerate();
+    let chances = step.forecast.into_iter().enumerate();
+    let total: u32 = step.forecast.iter().sum();
     let forecast = chances
         .filter(|&(_, chance)| chance != 0)
         .map(|(bin, chance)| Chance {
             from_ns: traced.bins().start_ns(bin),
-            chance: f64::from(chance) / f64::from(Forecast::CERTAIN),
+            chance: f64::from(chance) / f64::from(total),
         });
     Reasons {
-        predicted_ns: step.rationale.predicted_ns,
+        predicted_ns: step.predicted_ns,
         forecast: forecast.collect(),
-        reason: step.rationale.rule.name(),
-        why: step.rationale.rule,
+        reason: step.decision.reason.name(),
+        why: step.decision.reason,
     }
 }

@@ -6,7 +6,7 @@
 use std::iter;
 
 use anyhow::{anyhow, ensure, Context, Result};
-use rmenu_policy::{Param, Settings};
+use rmenu_policy::{Settings, Tunable};
 use rmenu_replay::builtin::Kind;
 use rmenu_replay::model::{Conditions, Machine, DEFAULT_HZ};
 use rmenu_trace::assignment::Assignment;
@@ -147,7 +147,7 @@ impl<'a> Scenario<'a> {
         let mut settings = Settings::default();
         for &Assignment { tunable, value } in options.tunables.iter().chain(&setting.assignments()?)
         {
-            if let Param::LatencyUs(state) | Param::ResidencyUs(state) = tunable {
+            if let Tunable::LatencyUs(state) | Tunable::ResidencyUs(state) = tunable {
                 let table = &self.tables.first().name;
                 let is_known = usize::from(state) < self.most_states();
                 ensure!(is_known, "{tunable}: table {table} has no state {state}");

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{ensure, Result};
-use rmenu_trace::assignment::{overridden_state, Assignment, Param};
+use rmenu_trace::assignment::{overridden_state, Assignment, Tunable};
 use rmenu_trace::cpulist::CpuList;
 use serde::Serialize;
 
@@ -57,7 +57,7 @@ fn writes(
     settings: &[Assignment],
     cpus: Option<&CpuList>,
 ) -> Result<Vec<(PathBuf, u32)>> {
-    let defaults = Param::all().filter(|_| reset);
+    let defaults = Tunable::all().filter(|_| reset);
     let mut writes: Vec<_> = defaults.map(|t| (t.to_string(), t.initial())).collect();
     for &Assignment { tunable, value } in settings {
         let Some(cpus) = cpus else {
@@ -65,7 +65,7 @@ fn writes(
             continue;
         };
         ensure!(
-            tunable == Param::LatencyWeight,
+            tunable == Tunable::LatencyWeight,
             "{tunable} is the same for all CPUs: leave out --cpu"
         );
         let possible = debugfs::cpu_files(&tunable.to_string()).count();
@@ -80,15 +80,15 @@ fn writes(
 
 impl Tunables {
     pub fn read() -> Result<Self> {
-        let read = |tunable: Param| {
+        let read = |tunable: Tunable| {
             attribute::read_number(&debugfs::directory().join(tunable.to_string()))
         };
         let mut tunables = Vec::new();
         let mut kept = Vec::new();
-        for tunable in Param::all() {
+        for tunable in Tunable::all() {
             let (value, default) = (read(tunable)?, tunable.initial().into());
             // The line always names one, since modprobe wants at least one option.
-            if value != default || tunable == Param::LatencyWeight {
+            if value != default || tunable == Tunable::LatencyWeight {
                 kept.push(format!("{tunable}={value}"));
             }
             tunables.push(Value {
@@ -100,9 +100,9 @@ impl Tunables {
             });
         }
 
-        let general = read(Param::LatencyWeight)?;
+        let general = read(Tunable::LatencyWeight)?;
         let mut cpu_latency_weights = BTreeMap::new();
-        for (cpu, file) in (0..).zip(debugfs::cpu_files(&Param::LatencyWeight.to_string())) {
+        for (cpu, file) in (0..).zip(debugfs::cpu_files(&Tunable::LatencyWeight.to_string())) {
             let weight = attribute::read_number(&file)?;
             if weight != general {
                 cpu_latency_weights.insert(cpu, weight);

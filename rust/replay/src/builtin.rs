@@ -17,7 +17,7 @@ use crate::model::{Governor, Machine, Replay};
 
 #[cfg(baselines)]
 pub use bindings::Baseline;
-pub use rmenu::Rmenu;
+pub use rmenu::{Host, Rmenu};
 pub use traced::{Step, Traced};
 
 /// A governor, by name.

@@ -2,7 +2,7 @@
 
 //! What the idle loop does about held ticks, rescues, aborts and rejections, and what it reports.
 
-use rmenu_policy::{Cause, Cpu, Wakeup};
+use rmenu_policy::{Cause, Wakeup};
 use rmenu_replay::model::{Choice, Conditions, Governor, Idle, IdleLoop, Machine, Replay, Totals};
 use rmenu_trace::format::{CpuRange, Header, Period, Table, MAX_IDLE_NS};
 
@@ -88,8 +88,10 @@ fn a_held_tick_passes_for_the_timer_and_cannot_be_stopped() {
 
 #[test]
 fn the_tick_keeps_its_recorded_phase() {
-    let mut conditions = Conditions::default();
-    conditions.tick_phase_ns = 8300 * US;
+    let conditions = Conditions {
+        tick_phase_ns: 8300 * US,
+        ..Conditions::default()
+    };
     let mut cpu = sleeper();
     cpu.governor().keeps_tick = true;
     cpu.play(&machine("power10", conditions), &row(100, 1000));

@@ -9,7 +9,7 @@ use crate::{
 };
 use anyhow::{ensure, Context, Result};
 use nix::errno::Errno;
-use rmenu_policy::{Param, Report};
+use rmenu_policy::Tunable;
 use std::{
     fs::{File, OpenOptions},
     io::{self, Write},
@@ -57,10 +57,10 @@ fn parse_table(text: &str) -> Result<Vec<Vec<u64>>> {
     lines.map(parse_row).collect()
 }
 
-fn read_table(report: Report) -> Result<Option<Vec<Vec<u64>>>> {
+fn read_table(name: &str) -> Result<Option<Vec<Vec<u64>>>> {
     let read = |file: File| parse_table(&io::read_to_string(file)?);
-    let table = open_to_read(report.name())?.map(read).transpose();
-    table.with_context(|| format!("cannot read {} whole", report.name()))
+    let table = open_to_read(name)?.map(read).transpose();
+    table.with_context(|| format!("cannot read {name} whole"))
 }
 
 /// Moves rmenu's count of sleeps to ours, and returns it if rmenu is loaded.
@@ -72,7 +72,7 @@ pub fn take_sleeps(progress: &Progress) -> Result<Option<u64>> {
     let Some(mut reset) = open_to_write("reset")? else {
         return Ok(None);
     };
-    let Some(cpus) = read_table(Report::Cpus)? else {
+    let Some(cpus) = read_table("cpus")? else {
         return Ok(None);
     };
     reset.write_all(b"1").context("cannot reset")?;
@@ -84,7 +84,7 @@ pub fn take_sleeps(progress: &Progress) -> Result<Option<u64>> {
 
 pub fn read_tables(worker: &mut Worker) -> Result<()> {
     worker.repeat(100, |worker| {
-        if read_table(worker.pick(&Report::ALL))?.is_some() {
+        if read_table(worker.pick(&["stats", "cpus", "histogram", "predictor"]))?.is_some() {
             worker.did(Deed::Read);
         }
         Ok(())
@@ -92,8 +92,8 @@ pub fn read_tables(worker: &mut Worker) -> Result<()> {
 }
 
 pub fn write_controls(worker: &mut Worker) -> Result<()> {
-    let mut controls: Vec<_> = Param::all().map(|t| (t.to_string(), t.max())).collect();
-    controls.push(("cpu2/latency_weight".into(), Param::LatencyWeight.max()));
+    let mut controls: Vec<_> = Tunable::all().map(|t| (t.to_string(), t.max())).collect();
+    controls.push(("cpu2/latency_weight".into(), Tunable::LatencyWeight.max()));
     worker.repeat(100, |worker| {
         let (name, max) = worker.pick(&controls);
         let Some(mut file) = open_to_write(&name)? else {

@@ -5,7 +5,7 @@
 use std::str::FromStr;
 
 use anyhow::{anyhow, Context, Error, Result};
-pub use rmenu_policy::Param;
+pub use rmenu_policy::Tunable;
 use rmenu_policy::MAX_STATES;
 
 use super::number;
@@ -13,14 +13,14 @@ use super::number;
 /// A value for a tunable, within its range.
 #[derive(Clone, Copy, Debug)]
 pub struct Assignment {
-    pub tunable: Param,
+    pub tunable: Tunable,
     pub value: u32,
 }
 
 /// The state whose latency or residency `tunable` replaces, if it is such a one.
-pub fn overridden_state(tunable: Param) -> Option<usize> {
+pub fn overridden_state(tunable: Tunable) -> Option<usize> {
     match tunable {
-        Param::LatencyUs(state) | Param::ResidencyUs(state) => Some(state.into()),
+        Tunable::LatencyUs(state) | Tunable::ResidencyUs(state) => Some(state.into()),
         _ => None,
     }
 }
@@ -30,9 +30,9 @@ impl FromStr for Assignment {
 
     fn from_str(text: &str) -> Result<Self> {
         let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
-        let tunable = Param::all().find(|tunable| tunable.to_string() == name);
+        let tunable = Tunable::all().find(|tunable| tunable.to_string() == name);
         let tunable = tunable.ok_or_else(|| {
-            let general = Param::all().filter(|&tunable| overridden_state(tunable).is_none());
+            let general = Tunable::all().filter(|&tunable| overridden_state(tunable).is_none());
             anyhow!(
                 "rmenu has no tunable {name:?}: it has {}, and stateN_latency_us and \
                  stateN_residency_us for N from 0 to {}",

@@ -29,7 +29,7 @@ pub enum Knob {
     LatencyLimit(LatencyLimit),
     Switch(Switch),
     /// One of rmenu's tunables.
-    Param(String, u64),
+    Tunable(String, u64),
 }
 
 /// `disable=C6+C8@0-3+8` or `enable=C1E`. Commas part the settings, so lists here are joined by `+`.
@@ -79,7 +79,7 @@ impl Setting {
 
     pub fn params(&self) -> impl Iterator<Item = (&str, u64)> {
         self.knobs.iter().filter_map(|knob| match knob {
-            Knob::Param(name, value) => Some((name.as_str(), *value)),
+            Knob::Tunable(name, value) => Some((name.as_str(), *value)),
             _ => None,
         })
     }
@@ -191,7 +191,7 @@ impl FromStr for Setting {
                     );
                 }
                 name => match number::parse(value, ..) {
-                    Some(value) => Knob::Param(name.to_owned(), value),
+                    Some(value) => Knob::Tunable(name.to_owned(), value),
                     None => {
                         return Err(format!(
                             "{part:?} is not NAME=NUMBER, as in rmenu:io_boost=1"
@@ -218,7 +218,7 @@ impl fmt::Display for Setting {
         self.knobs.iter().try_for_each(|knob| match knob {
             Knob::LatencyLimit(limit) => write!(f, ":latency_limit={limit}"),
             Knob::Switch(switch) => write!(f, ":{switch}"),
-            Knob::Param(name, value) => write!(f, ":{name}={value}"),
+            Knob::Tunable(name, value) => write!(f, ":{name}={value}"),
         })
     }
 }

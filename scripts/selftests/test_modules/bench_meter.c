@@ -23,8 +23,11 @@ static unsigned int cpu = 1;
 module_param(cpu, uint, 0444);
 MODULE_PARM_DESC(cpu, "The CPU whose calls count");
 
-/* All vCPUs share the clock, so a longer call is one in which QEMU ran another. */
-#define MAX_INSTRUCTIONS	4000
+/*
+ * All vCPUs share the clock, so a longer call is one in which QEMU ran another.
+ * A select in which rmenu plans must stay under this, or its cost would be hidden.
+ */
+#define MAX_INSTRUCTIONS	10000
 #define YARDSTICK_NOPS		1000
 
 typedef typeof_member(struct cpuidle_governor, select) select_hook;

@@ -5,20 +5,21 @@
 #[path = "../../../rust/policy/mod.rs"]
 pub mod policy;
 
+#[allow(dead_code)] // Only `stats` is needed.
+#[path = "../../../rust/module/counters.rs"]
+mod counters;
+#[allow(dead_code)]
+#[path = "../../../rust/module/tables.rs"]
+mod tables;
+
+use counters::Counters;
 use kernel::{
     debugfs,
     fmt,
     prelude::*, //
 };
-use policy::{
-    Cause,
-    Counters,
-    Policy,
-    Report,
-    State,
-    Wakeup,
-    MAX_STATES, //
-};
+use policy::MAX_STATES;
+use tables::Table;
 
 const CPUS: usize = 2048;
 
@@ -38,7 +39,6 @@ struct Stats(KVVec<Counters>);
 impl Stats {
     /// Each row's `usage` is `(cpu + state) % 11`, so that a reader can tell it from its neighbours.
     fn new() -> Result<Self> {
-        let table = [State::NONE; MAX_STATES];
         let mut cpus = KVVec::with_capacity(CPUS, GFP_KERNEL)?;
         for _ in 0..CPUS {
             cpus.push(const { Counters::new() }, GFP_KERNEL)?;
@@ -46,14 +46,9 @@ impl Stats {
         for (cpu, counters) in cpus.iter().enumerate() {
             counters.set_state_count(MAX_STATES);
             for state in 0..MAX_STATES {
-                let wakeup = Wakeup {
-                    state,
-                    residency_ns: 0,
-                    cause: Cause::Event,
-                    task_woke: true,
-                };
                 for _ in 0..(cpu + state) % 11 {
-                    counters.count_wakeup(&wakeup, &table, |_| true, &Policy::NEW);
+                    counters.take_wakeup();
+                    counters.note(state, 0);
                 }
             }
         }
@@ -63,7 +58,7 @@ impl Stats {
 
 impl debugfs::Writer for Stats {
     fn write(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Report::Stats.write(f, self.0.iter())
+        Table::Stats.write(f, self.0.iter())
     }
 }
 

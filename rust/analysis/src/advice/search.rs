@@ -95,7 +95,7 @@ pub fn run(
         let own = current
             .knobs
             .iter()
-            .filter(|knob| matches!(knob, Knob::Param(..)));
+            .filter(|knob| matches!(knob, Knob::Tunable(..)));
         let knobs = own
             .filter(|_| *name == current.name)
             .cloned()
@@ -187,7 +187,9 @@ fn plan(
 /// `setting` without rmenu's tunables.
 fn for_any_governor(setting: &Setting) -> Setting {
     let mut shared = setting.clone();
-    shared.knobs.retain(|knob| !matches!(knob, Knob::Param(..)));
+    shared
+        .knobs
+        .retain(|knob| !matches!(knob, Knob::Tunable(..)));
     shared
 }
 

@@ -2,7 +2,7 @@
 
 //! rmenu with a record of what it was asked, what it answered and what came of it.
 
-use rmenu_policy::{Bins, Decision, Rationale, Settings, Wakeup};
+use rmenu_policy::{Bins, Decision, Settings, Wakeup, BINS};
 
 use super::rmenu::Rmenu;
 use crate::model::{Choice, Governor, Idle, Machine};
@@ -14,8 +14,10 @@ pub struct Step {
     pub idle: Idle,
     /// Its answer.
     pub decision: Decision,
-    /// Its reasons.
-    pub rationale: Rationale,
+    /// The weight that it gave each bin of the period's whole length.
+    pub forecast: [u32; BINS],
+    /// How much longer it expected the period to last.
+    pub predicted_ns: u64,
     /// How it ended. A poll that outlasts its row has not yet.
     pub wakeup: Option<Wakeup>,
 }
@@ -33,15 +35,21 @@ impl Traced {
 
     /// rmenu, just enabled.
     pub fn new(machine: &Machine, settings: &Settings) -> Self {
-        Self {
-            rmenu: Rmenu::new(machine, settings),
-            steps: Vec::new(),
-        }
+        Rmenu::new(machine, settings).into()
     }
 
     /// The bins that its forecasts are about.
     pub fn bins(&self) -> &Bins {
         self.rmenu.policy().bins()
+    }
+}
+
+impl From<Rmenu> for Traced {
+    fn from(rmenu: Rmenu) -> Self {
+        Self {
+            rmenu,
+            steps: Vec::new(),
+        }
     }
 }
 
@@ -52,7 +60,8 @@ impl Governor for Traced {
             self.steps.push(Step {
                 idle: *idle,
                 decision,
-                rationale: self.rmenu.policy().rationale(&decision),
+                forecast: self.rmenu.policy().forecast(),
+                predicted_ns: self.rmenu.policy().predicted_ns(),
                 wakeup: None,
             });
         }

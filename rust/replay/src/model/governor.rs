@@ -2,7 +2,7 @@
 
 //! What the idle loop needs of a governor.
 
-use rmenu_policy::{Cpu, SleepLength, Wakeup, MAX_STATES};
+use rmenu_policy::{SleepLength, Wakeup, MAX_STATES};
 
 /// What a governor can ask when it selects.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +40,12 @@ impl Idle {
         }
     }
 
+    /// Asks for the sleep length, which costs energy.
+    pub fn sleep_length(&mut self) -> SleepLength {
+        self.queries += 1;
+        self.sleep_length
+    }
+
     /// Has one tick come within `limit_ns` if the tick stops, or is stopped already.
     ///
     /// Like `tick_nohz_limit_sleep_length()`, it holds for this `select` only, and does nothing
@@ -48,41 +54,6 @@ impl Idle {
         if self.queries > 0 {
             self.sleep_limit_ns = Some(self.sleep_limit_ns.unwrap_or(u32::MAX).min(limit_ns));
         }
-    }
-}
-
-impl Cpu for Idle {
-    fn now_ns(&self) -> u64 {
-        self.now_ns
-    }
-
-    fn latency_limit_ns(&self) -> u64 {
-        self.latency_limit_ns
-    }
-
-    fn disabled(&self) -> u16 {
-        self.disabled
-    }
-
-    fn tick_stopped(&self) -> bool {
-        self.tick_stopped
-    }
-
-    fn sleep_length(&mut self) -> SleepLength {
-        self.queries += 1;
-        self.sleep_length
-    }
-
-    fn can_limit_sleep_length(&self) -> bool {
-        true
-    }
-
-    fn limit_sleep_length(&mut self, limit_ns: u32) {
-        Idle::limit_sleep_length(self, limit_ns);
-    }
-
-    fn rejections(&self) -> Option<u64> {
-        Some(self.rejected.iter().sum())
     }
 }
 

@@ -4,7 +4,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rmenu_policy::{Cause, Decision, Param, Settings};
+use rmenu_policy::{Cause, Decision, Settings, Tunable};
 use rmenu_replay::model::{Conditions, Machine};
 use rmenu_trace::format::{PollTimeout, State, Table};
 
@@ -68,13 +68,13 @@ proptest! {
         table in any_table(),
         hz in prop::sample::select(vec![100, 250, 300, 1000]),
         tickless: bool,
-        budget_ppm in prop::sample::select(vec![0, Param::LatencyBudgetPpm.initial()]),
+        budget_ppm in prop::sample::select(vec![0, Tunable::LatencyBudgetPpm.initial()]),
         traps in prop::collection::vec(any_trap(), 1..8),
     ) {
         let states = table.states.clone();
         let machine = Machine::new(table, Conditions::default().with_hz(hz).with_tickless(tickless));
         let tick_ns = machine.tick_ns();
-        let mut rig = Rig::on(machine, &Settings::default().with_value(Param::LatencyBudgetPpm, budget_ppm));
+        let mut rig = Rig::on(machine, &Settings::default().with_value(Tunable::LatencyBudgetPpm, budget_ppm));
 
         for trap in traps {
             let habit = trap.habit_ns.into_iter().cycle().take(trap.times);
@@ -87,11 +87,12 @@ proptest! {
                 let polls = wakeups.iter().filter(|w| states[w.state].polling);
                 let blind_ns = polls.map(|w| w.residency_ns).fold(tick_ns, u64::max);
                 for (index, state) in states.iter().enumerate() {
-                    let price_ns = (state.exit_latency_ns * 1_000_000).checked_div(budget_ppm.into());
-                    let residency_ns = state.target_residency_ns + price_ns.unwrap_or(0);
+                    let budget_ns = (state.exit_latency_ns * 1_000_000).checked_div(budget_ppm.into());
+                    let residency_ns = state.target_residency_ns;
+                    let overdue_ns = (4 * residency_ns).max(residency_ns + budget_ns.unwrap_or(0));
                     let shallower = wakeups.iter().filter(|w| w.state < index);
                     let slept_ns: u64 = shallower.map(|w| w.residency_ns - states[w.state].exit_latency_ns).sum();
-                    prop_assert!(slept_ns <= 5 * residency_ns + blind_ns + 1, "{slept_ns} ns above state {index}");
+                    prop_assert!(slept_ns <= overdue_ns + residency_ns + blind_ns + 1, "{slept_ns} ns above state {index}");
                 }
 
                 let ticks = wakeups.iter().filter(|w| w.cause == Cause::Tick).count();
@@ -117,9 +118,8 @@ fn a_timer_that_is_cancelled_during_a_poll_is_not_counted_on() {
     for table in ["power10", "power9", "spr", "adl"] {
         for timer_ns in (12..200).step_by(4).map(|us| us * US) {
             let mut rig = Rig::under(table, tickless());
-            rig.wake_ups(0, |n| {
-                [US, 3 * US, 15 * US, 900 * US][n.trailing_ones() as usize % 4]
-            });
+            // Enough to poll, but too few for a habit, which would not ask for the timer.
+            (0..3).for_each(|_| _ = rig.play(500, Some(timer_ns)));
             let first = select(&mut rig, timer_ns);
             if first.state != 0 || first.timer_ns.is_none() {
                 continue;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The price of latency follows the share of the time that goes to it.
+//! The latency budget gives up energy for time where tasks are likely to be waiting.
 
 use rand::Rng;
-use rmenu_policy::Param::LatencyBudgetPpm;
+use rmenu_policy::Tunable::LatencyBudgetPpm;
 use rmenu_replay::model::{Conditions, Figures};
 
 use crate::rig::*;
@@ -46,13 +46,33 @@ fn a_low_budget_keeps_polling_through_time_outs() {
 fn a_busy_cpu_gives_a_little_energy_for_much_latency() {
     let (off, usual) = (requests(with_budget("amd", 0)), requests(Rig::new("amd")));
     assert!(usual.latency_ns < 0.5 * off.latency_ns, "{usual:?} {off:?}");
-    assert!(usual.energy < 1.075 * off.energy, "{usual:?} {off:?}");
+    assert!(usual.energy < 1.06 * off.energy, "{usual:?} {off:?}");
 }
 
 #[test]
-fn a_quiet_cpu_pays_no_price_even_after_a_busy_time() {
+fn a_quiet_cpu_is_not_held_up_even_after_a_busy_time() {
     let mut rig = Rig::new("spr");
     rig.timers(2000, 900 * US);
     rig.timers(0, 20 * MS);
     assert_eq!(rig.play(900 * US, Some(900 * US)).first(), 3);
+}
+
+#[test]
+fn a_pause_among_requests_goes_deep_only_if_it_is_long() {
+    for (mut rig, pause_ns, state) in [
+        (Rig::new("spr"), 2 * MS, 2),
+        (Rig::new("spr"), 40 * MS, 3),
+        (with_budget("spr", 0), 2 * MS, 3),
+    ] {
+        let mut pause = |_| {
+            (0..5).for_each(|_| _ = rig.play(40 * US, None));
+            rig.play(pause_ns, Some(pause_ns))
+        };
+        let pauses = Vec::from_iter((0..300).map(&mut pause));
+        assert_eq!(
+            share(&pauses[100..], |s| s.first() == state),
+            1.0,
+            "{pause_ns} ns"
+        );
+    }
 }

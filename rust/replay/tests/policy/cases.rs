@@ -3,7 +3,8 @@
 //! Cases 1 to 20: faults that were reported against menu or teo, and rules of the core.
 
 use rand::Rng;
-use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Wakeup};
+use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Wakeup, BINS};
+use rmenu_replay::builtin::Host;
 use rmenu_replay::model::Idle;
 use rmenu_trace::format::Table;
 
@@ -109,14 +110,18 @@ fn case_06_a_table_of_one_state_gives_that_state() {
         let mut idle = Rig::new("skx").select(|_| ()).idle;
         for n in 0..200 {
             (idle.disabled, idle.tick_stopped) = (n % 3, n % 5 == 0);
-            assert_eq!(policy.select(&mut idle).state, 0);
-            let residency_ns = u64::from(n) * MS;
-            policy.reflect(&Wakeup {
+            let wakeup = Wakeup {
                 state: 0,
-                residency_ns,
+                residency_ns: u64::from(n) * MS,
                 cause: Cause::Event,
                 task_woke: true,
-            });
+            };
+            assert_eq!(
+                policy
+                    .select(&mut Host::<true>(&mut idle), Some(wakeup))
+                    .state,
+                0
+            );
         }
     }
 }
@@ -135,7 +140,7 @@ fn case_08_with_the_tick_stopped_the_cpu_is_never_stranded() {
     // Nor when nothing foretells the long sleep, on any table.
     for table in Table::all_names() {
         let (mut rig, mut rng) = (Rig::under(table, tickless()), rng());
-        let deep = rig.machine.ideal_state(TICK / 4);
+        let resting = rig.machine.ideal_state(TICK);
         let sleeps = rig.wake_ups(5000, |_| {
             if rng.random_ratio(1, 40) {
                 999 * MS
@@ -144,7 +149,7 @@ fn case_08_with_the_tick_stopped_the_cpu_is_never_stranded() {
             }
         });
         assert!(
-            long_ones(&sleeps).all(|sleep| sleep.above_ns(deep) <= TICK),
+            long_ones(&sleeps).all(|sleep| sleep.above_ns(resting) < MS),
             "{table}"
         );
     }
@@ -208,13 +213,13 @@ fn case_12_rejected_entries_teach_nothing_and_nothing_sticks() {
 
         rig.cpu.reject(0, 0);
         let next = rig.play(2000 * MS, None);
-        let forecast = |sleep: &Sleep| sleep.steps[0].decision.forecast.median_bin();
-        assert_eq!(
-            forecast(&next),
-            forecast(&rejected),
+        assert_eq!(next.first(), deepest, "{table}: nothing sticks");
+        assert!(
+            next.steps[0].forecast[..BINS - 1]
+                .iter()
+                .all(|&weight| weight == 0),
             "{table}: it learnt no short sleeps"
         );
-        assert!(next.above_ns(deepest) <= TICK, "{table}: nothing sticks");
     }
 }
 
@@ -256,7 +261,7 @@ fn case_16_near_timers_with_no_tick_get_the_state_that_fits() {
 
 #[test]
 fn case_17_the_timer_bounds_the_choice() {
-    let mut rig = Rig::unpriced("skx", &[]);
+    let mut rig = Rig::new("skx");
     assert_eq!(rig.wake_ups(1, |_| 700 * US)[0].first(), C6);
     assert_eq!(rig.play(50 * US, Some(50 * US)).first(), 2);
 }

@@ -3,14 +3,14 @@
 //! Each tunable changes the choices as documented.
 
 use rand::Rng;
-use rmenu_policy::Param::{self, *};
-use rmenu_policy::{Rule, Settings};
+use rmenu_policy::Tunable::{self, *};
+use rmenu_policy::{Reason, Settings};
 use rmenu_replay::model::Conditions;
 
 use crate::rig::*;
 
-fn with(table: &str, changes: &[(Param, u32)]) -> Rig {
-    Rig::unpriced(table, changes)
+fn with(table: &str, changes: &[(Tunable, u32)]) -> Rig {
+    Rig::tuned(table, Conditions::default(), changes)
 }
 
 #[test]
@@ -18,7 +18,7 @@ fn polling_bias_trusts_the_timer_alone() {
     let mut rig = with("power10", &[(PollingBias, 1)]);
     let woken = rig.wake_ups(1000, |_| 50 * US);
     assert!(total(&woken).figures().above > 0.99);
-    assert_eq!(woken[0].rule(), Rule::PollingBias);
+    assert_eq!(woken[0].reason(), Reason::PollingBias);
     assert_eq!(total(&rig.timers(1000, 50 * US)).above, 0);
 }
 
@@ -39,8 +39,14 @@ fn the_fix_is_counted_where_the_bias_would_have_chosen_otherwise() {
 fn latency_weight_trades_energy_for_latency() {
     let [low, usual, high] = [0, 300, 10_000].map(|weight| {
         let mut rng = rng();
-        let mut rig = with("spr", &[(LatencyWeight, weight)]);
-        total(&rig.wake_ups(5000, |_| rng.random_range(50 * US..3 * MS))).figures()
+        let mut rig = with("spr", &[(LatencyWeight, weight), (LatencyBudgetPpm, 0)]);
+        // A quarter of the sleeps with a near timer are too short for C6, and 3% of the others.
+        let sleeps = (0..5000).map(|n| {
+            let (timer_ns, percent) = [(10 * MS, 25), (100 * MS, 3)][n % 2];
+            let is_short = rng.random_ratio(percent, 100);
+            rig.play(if is_short { 700 * US } else { 2 * MS }, Some(timer_ns))
+        });
+        total(&Vec::from_iter(sleeps)).figures()
     });
     assert!(
         low.excess_latency_ns > usual.excess_latency_ns
@@ -55,7 +61,7 @@ fn latency_multiplier_bounds_the_exit_latency_by_the_mean() {
     for (factor, state) in [(0, 3), (7, 3), (8, 2), (200, 1)] {
         let sleeps = with("skx", &[(LatencyMultiplier, factor)]).wake_ups(100, |_| MS);
         assert!(share(&sleeps, |s| s.first() == state) > 0.99, "{factor}");
-        assert_eq!(sleeps[0].rule() == Rule::LatencyMultiplier, state != 3);
+        assert_eq!(sleeps[0].reason() == Reason::LatencyMultiplier, state != 3);
     }
 }
 
@@ -83,7 +89,7 @@ fn io_boost_climbs_a_step_at_a_time_and_lets_go() {
 
     let early = [(); 6].map(|()| rig.play(1500 * US, Some(1900 * US)));
     assert_eq!(early.each_ref().map(Sleep::first), [3, 3, 2, 1, 0, 0]);
-    assert_eq!(early[2].rule(), Rule::IoBoost);
+    assert_eq!(early[2].reason(), Reason::IoBoost);
 
     let later = [(); 4].map(|()| rig.play(1900 * US, Some(1900 * US)).first());
     assert_eq!(later, [0, 0, 3, 3], "3 ms are over in the second");
@@ -136,5 +142,5 @@ fn a_latency_limit_is_held_against_the_larger_latency() {
 #[test]
 fn settings_are_capped_and_each_has_its_own_place() {
     assert_eq!(Settings::default().with_value(IoBoost, 5).value(IoBoost), 1);
-    assert!(Param::all().map(Param::position).eq(0..Param::COUNT));
+    assert!(Tunable::all().map(Tunable::position).eq(0..Tunable::COUNT));
 }

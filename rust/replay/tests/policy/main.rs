@@ -12,3 +12,12 @@ mod own_cases;
 mod reasons;
 mod rig;
 mod rules;
+
+/// The statistics are the module's, but need nothing of the kernel.
+#[path = "../../../module"]
+mod module {
+    pub mod counters;
+    pub mod tables;
+}
+
+use rmenu_policy as policy;

@@ -94,7 +94,7 @@ fn the_oracle_obeys_the_latency_limit() {
 #[test]
 #[cfg_attr(not(baselines), ignore = "menu and teo need RMENU_KERNEL_SOURCE")]
 fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
-    use rmenu_policy::{Param, Settings};
+    use rmenu_policy::Settings;
     use rmenu_replay::builtin::Kind;
     use rmenu_replay::model::Figures;
     use rmenu_trace::format::Reader;
@@ -112,11 +112,13 @@ fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
         ("skx", [[14.1, 0.8, 17.8, 18.0], [2.6, 1.8, 3.31, 3.8]]),
         ("spr", [[14.9, 0.4, 46.3, 31.0], [2.4, 1.7, 7.92, 4.1]]),
     ] {
-        let mut tied = Conditions::default();
-        tied.polls_overrun = false;
+        let tied = Conditions {
+            polls_overrun: false,
+            ..Conditions::default()
+        };
         let machine = machine(table, tied);
-        let mean = |kind: Kind, settings: Settings| {
-            let replay = || kind.replay(&machine, settings).unwrap();
+        let mean = |kind: Kind| {
+            let replay = || kind.replay(&machine, Settings::default()).unwrap();
             Figures::mean(
                 &traces
                     .iter()
@@ -124,14 +126,11 @@ fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
                     .collect::<Vec<_>>(),
             )
         };
-        let usual = Settings::default();
-        let rmenu = mean(Kind::Rmenu, usual);
-        // The price of latency spends energy, and makes misses, for a gain that cost does not count.
-        let unpriced = mean(Kind::Rmenu, usual.with_value(Param::LatencyBudgetPpm, 0));
+        let rmenu = mean(Kind::Rmenu);
         for (kind, [above, below, latency_us, waste]) in
             [Kind::Menu, Kind::Teo].into_iter().zip(reference)
         {
-            let got = mean(kind, usual);
+            let got = mean(kind);
             for (got, wanted) in [(got.above, above), (got.below, below), (got.waste(), waste)] {
                 assert!(
                     (got * 100.0 - wanted).abs() < 1.0,
@@ -143,10 +142,9 @@ fn menu_and_teo_give_the_reference_figures_and_rmenu_beats_both() {
                 "{kind} on {table}"
             );
             assert!(
-                unpriced.misses() < 0.75 * got.misses() && unpriced.cost < got.cost,
+                rmenu.misses() < 0.75 * got.misses() && rmenu.cost < got.cost,
                 "{kind} on {table}"
             );
-            assert!(rmenu.cost < got.cost, "{kind} on {table}, with the price");
         }
     }
 }

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Cases 21 to 30: what a governor that forecasts is apt to get wrong. The kselftests run 22 and
-//! 25 in the kernel as well.
+//! Cases 21 to 33: what a governor that forecasts is apt to get wrong. The kselftests run 22, 25,
+//! 27 and 31 in the kernel as well.
 
 use std::path::Path;
 
 use rand::Rng;
-use rmenu_policy::{Rule, Settings};
-use rmenu_replay::builtin::Kind;
+use rmenu_policy::{Cause, Reason, Settings, BINS};
+use rmenu_replay::builtin::{Kind, Step};
 use rmenu_replay::model::{Conditions, Figures, Machine};
 use rmenu_trace::format::{Period, Reader, Table};
 
@@ -105,7 +105,7 @@ fn case_26_aborted_selects_are_learnt_as_short_sleeps() {
         );
         assert_eq!(aborted[0].first(), rig.deepest(), "{table}");
         assert_eq!(
-            share(&aborted, |s| s.rule() == Rule::Rejected),
+            share(&aborted, |s| s.reason() == Reason::Rejected),
             0.0,
             "{table}"
         );
@@ -158,25 +158,112 @@ fn case_29_a_cold_start_costs_little() {
 /// `reasons.rs` has a test for each rule.
 #[test]
 fn case_30_a_decision_gives_the_rule_and_the_forecast_that_made_it() {
-    // With no forecast of its own, a sleep is said to be like the last, and not like an older one.
+    // Where the timer goes unasked, the forecast is still that of these sleeps, not of older ones.
     let mut rig = Rig::new("power10");
     rig.wake_ups(0, |_| 100 * US);
-    let short = rig.wake_ups(100, |_| 5 * US);
-    assert_eq!(share(&short, |s| s.rule() == Rule::Repeat), 1.0);
-    assert!(short
-        .iter()
-        .all(|s| s.steps[0].rationale.predicted_ns < 25 * US));
+    for sleep in rig.wake_ups(100, |_| 5 * US) {
+        let step = sleep.steps[0];
+        assert_eq!(
+            (step.decision.timer_ns, sleep.reason()),
+            (None, Reason::Repeat)
+        );
+        assert!(step.predicted_ns < 10 * US);
+    }
 
     // After an interruption, it is about what is left.
     let long = rig.play(50 * MS, None);
-    assert_eq!(long.steps[1].rationale.rule, Rule::Overdue);
-    assert_ne!(
-        long.steps[1].decision.forecast,
-        long.steps[0].decision.forecast
-    );
+    assert_eq!(long.steps[1].decision.reason, Reason::Overdue);
+    assert_eq!(long.steps[1].forecast, [0; BINS]);
 
     // A limit that changes nothing is not the reason.
     let limited = Conditions::default().with_latency_limit_ns(20 * US);
     let sleeps = Rig::under("skx", limited).wake_ups(100, |n| [5 * US, 100 * US][n % 2]);
-    assert_eq!(share(&sleeps, |s| s.rule() == Rule::Forecast), 1.0);
+    let is_unlimited = |s: &Sleep| matches!(s.reason(), Reason::Forecast | Reason::Repeat);
+    assert_eq!(share(&sleeps, is_unlimited), 1.0);
+}
+
+/// The client's side. The kselftest has both CPUs, and the load's real time.
+#[test]
+fn case_31_a_client_that_commits_waits_no_longer_than_under_teo() {
+    let (mut rng, mut start_ns, mut periods) = (rng(), 0, Vec::new());
+    for _ in 0..400 {
+        let mut sleeps = vec![(40 * US, false); rng.random_range(2..=6)];
+        let mut random_ns = |mean: f64| (-mean * rng.random::<f64>().ln()) as u64;
+        sleeps.extend([
+            (270 * US + random_ns(60e3), false),
+            (random_ns(1500e3), true),
+        ]);
+        for (idle_ns, by_timer) in sleeps {
+            periods.push(Period::new(
+                0,
+                start_ns,
+                idle_ns,
+                by_timer.then_some(idle_ns),
+                true,
+            ));
+            start_ns += idle_ns + 15 * US;
+        }
+    }
+    for table in ["spr", "amd", "adl"] {
+        let machine = machine(table, Conditions::default());
+        let [rmenu, teo] = [Kind::Rmenu, Kind::Teo].map(|kind| figures(kind, &machine, &periods));
+        // The server's CPU may add as much again.
+        assert!(
+            rmenu.latency_share < teo.latency_share + 0.015,
+            "{table}: {rmenu:?} {teo:?}"
+        );
+        assert!(
+            rmenu.p99_latency_ns <= teo.p99_latency_ns,
+            "{table}: {rmenu:?} {teo:?}"
+        );
+    }
+}
+
+#[test]
+fn case_32_a_state_that_is_mostly_refused_is_tried_ever_more_rarely() {
+    for mut rig in [Rig::new("mt8196"), Rig::new("mt8196").without_rescue()] {
+        let deepest = rig.deepest();
+        rig.wake_ups(0, |_| 300 * MS);
+        rig.cpu.reject(1 << deepest, 250);
+        let sleeps = Vec::from_iter((0..400).map(|_| rig.play(300 * MS, None)));
+        let is_try = |step: &&Step| step.decision.state == deepest;
+        let tries = |sleeps: &[Sleep]| sleeps.iter().flat_map(|s| &s.steps).filter(is_try).count();
+        let (early, late) = (tries(&sleeps[..20]), tries(&sleeps[380..]));
+        assert!(
+            late > 0 && late < 10 && early > late,
+            "{early}, and then {late}"
+        );
+
+        for sleep in &sleeps {
+            for step in sleep.steps.iter().filter(|step| step.wakeup.is_some()) {
+                assert_eq!(step.decision.state, deepest - 1);
+                assert!(step.decision.stop_tick || step.idle.tick_stopped);
+            }
+            let short = &sleep.steps[0].forecast[..BINS - 1];
+            assert!(short.iter().all(|&weight| weight == 0), "{short:?}");
+        }
+    }
+}
+
+#[test]
+fn case_33_a_stretched_poll_does_not_move_the_poll_limit() {
+    // A sleep of just over 10 ms begins with a poll, and then the same sleeps follow.
+    let choices_after = |poll_ns: u64| {
+        let (mut rig, mut rng) = (Rig::new("skx"), rng());
+        rig.wake_ups(0, |_| 500);
+        assert_eq!(rig.select(|_| ()).decision.state, 0);
+        rig.wake(0, poll_ns, Cause::PollTimeout);
+        let state = rig.select(|_| ()).decision.state;
+        rig.reflect(state, 10_500 * US - poll_ns);
+        let sleeps = rig.wake_ups(2000, |_| {
+            if rng.random_ratio(1, 300) {
+                20 * MS
+            } else {
+                500
+            }
+        });
+        assert!(share(&sleeps, |s| s.first() == 0) > 0.9);
+        Vec::from_iter(sleeps.iter().map(Sleep::first))
+    };
+    assert_eq!(choices_after(10 * MS), choices_after(20 * US));
 }

@@ -4,8 +4,8 @@
 
 use rand::rngs::SmallRng;
 use rand::SeedableRng;
-use rmenu_policy::{Cause, Param, Rule, Settings, SleepLength, Wakeup};
-use rmenu_replay::builtin::{Step, Traced};
+use rmenu_policy::{Cause, Reason, Settings, SleepLength, Tunable, Wakeup};
+use rmenu_replay::builtin::{Rmenu, Step, Traced};
 use rmenu_replay::model::{Conditions, Governor, Idle, IdleLoop, Machine, Tally, Totals};
 use rmenu_trace::format::{Period, Table};
 
@@ -48,8 +48,8 @@ impl Sleep {
     }
 
     /// The reason for its first state.
-    pub fn rule(&self) -> Rule {
-        self.steps[0].rationale.rule
+    pub fn reason(&self) -> Reason {
+        self.steps[0].decision.reason
     }
 
     /// The time spent in states shallower than `state`.
@@ -79,16 +79,10 @@ impl Rig {
         Self::tuned(table, conditions, &[])
     }
 
-    pub fn tuned(table: &str, conditions: Conditions, changes: &[(Param, u32)]) -> Self {
+    pub fn tuned(table: &str, conditions: Conditions, changes: &[(Tunable, u32)]) -> Self {
         let settings =
             (changes.iter()).fold(Settings::default(), |s, &(t, value)| s.with_value(t, value));
         Self::on(machine(table, conditions), &settings)
-    }
-
-    /// With no price on latency, for a test of something else whose sleeps are over the budget.
-    pub fn unpriced(table: &str, changes: &[(Param, u32)]) -> Self {
-        let changes = [changes, &[(Param::LatencyBudgetPpm, 0)]].concat();
-        Self::tuned(table, Conditions::default(), &changes)
     }
 
     pub fn on(machine: Machine, settings: &Settings) -> Self {
@@ -99,6 +93,13 @@ impl Rig {
             now_ns: 0,
             delay_ns: 0,
         }
+    }
+
+    /// The same from the start, with the default settings, for a kernel that has no rescue.
+    pub fn without_rescue(mut self) -> Self {
+        let rmenu = Rmenu::new(&self.machine, &Settings::default()).without_rescue();
+        self.cpu = IdleLoop::new(rmenu.into());
+        self
     }
 
     pub fn deepest(&self) -> usize {

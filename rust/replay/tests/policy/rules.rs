@@ -4,10 +4,12 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rmenu_policy::{
-    Cause, Counters, Forecast, Param, Policy, Settings, SleepLength, State, Wakeup,
-};
+use rmenu_policy::{Cause, Policy, Settings, SleepLength, State, Tunable, Wakeup};
+use rmenu_replay::builtin::Host;
 use rmenu_replay::model::Idle;
+
+/// A state with such a residency is for suspend only, and no way out for the governor.
+const FOR_SUSPEND_NS: u64 = u32::MAX as u64;
 
 /// Every order of magnitude, with the extremes.
 fn any_ns() -> impl Strategy<Value = u64> {
@@ -37,8 +39,8 @@ prop_compose! {
 }
 
 fn any_settings() -> impl Strategy<Value = Settings> {
-    let tunable = prop_oneof![0..4_usize, 0..Param::COUNT, Just(Param::COUNT - 1)]
-        .prop_map(|n| Param::all().nth(n).unwrap());
+    let tunable = prop_oneof![0..4_usize, 0..Tunable::COUNT, Just(Tunable::COUNT - 1)]
+        .prop_map(|n| Tunable::all().nth(n).unwrap());
     prop::collection::vec((tunable, any_ns()), 0..3).prop_map(|changes| {
         (changes.into_iter()).fold(Settings::default(), |s, (t, value)| {
             s.with_value(t, value as u32)
@@ -67,12 +69,13 @@ prop_compose! {
             prop::sample::select(vec![Cause::Event, Cause::Event, Cause::Tick, Cause::PollTimeout]),
             any::<bool>(),
         )),
+        rejections in 0..3_u64,
         times in prop_oneof![Just(1), 1..60_usize],
     ) -> Run {
         let sleep_length = SleepLength { timer_ns, next_event_ns: timer_ns.min(tick_ns) };
         let mut idle = Idle::new(now_ns, sleep_length);
         (idle.latency_limit_ns, idle.disabled) = (latency_limit_ns, disabled);
-        idle.tick_stopped = tick_stopped;
+        (idle.tick_stopped, idle.rejected[0]) = (tick_stopped, rejections);
         Run { idle, wakeup, times }
     }
 }
@@ -80,8 +83,8 @@ prop_compose! {
 /// A state's latency for a limit, and its residency for a timer, after the overrides.
 fn figures(table: &[State], settings: &Settings, state: usize) -> (u64, u64) {
     let ns = |tunable| u64::from(settings.value(tunable)) * 1000;
-    let latency_ns = ns(Param::LatencyUs(state as u8));
-    let residencies = [ns(Param::ResidencyUs(state as u8)), latency_ns * 10];
+    let latency_ns = ns(Tunable::LatencyUs(state as u8));
+    let residencies = [ns(Tunable::ResidencyUs(state as u8)), latency_ns * 10];
     let residency_ns = residencies.into_iter().find(|&ns| ns != 0);
     (
         table[state].exit_latency_ns.max(latency_ns),
@@ -102,15 +105,19 @@ proptest! {
         table in any_table(),
         tick_ns in prop_oneof![4 => Just(4_000_000), 1 => any_ns()],
         settings in any_settings(),
+        can_rescue: bool,
         runs in prop::collection::vec(any_run(), 1..30),
     ) {
-        let (mut policy, counters) = (Policy::NEW, Counters::new());
+        let (mut policy, mut noted) = (Policy::NEW, None);
         policy.reset(&table, tick_ns, &settings);
         let figures = |state| figures(&table, &settings, state);
 
         for run in runs.iter().flat_map(|run| std::iter::repeat_n(run, run.times)) {
             let mut idle = run.idle;
-            let decision = policy.select(&mut idle);
+            let decision = match can_rescue {
+                true => policy.select(&mut Host::<true>(&mut idle), noted),
+                false => policy.select(&mut Host::<false>(&mut idle), noted),
+            };
             let state = decision.state;
             prop_assert!(state < table.len(), "the index is valid");
 
@@ -124,18 +131,15 @@ proptest! {
             if idle.queries == 0 {
                 let cheap = !idle.tick_stopped && !decision.stop_tick && figures(state).1 < 15_000;
                 prop_assert!(table[state].polling || cheap, "the timer may go unasked");
-            } else if allowed.first().is_some_and(|&shallowest| shallowest < state) {
+            } else if allowed.iter().any(|&other| other < state && figures(other).1 < FOR_SUSPEND_NS) {
                 prop_assert!(figures(state).1 <= idle.sleep_length.timer_ns, "it fits before the timer");
             }
 
-            prop_assert_eq!(decision.forecast.chances().iter().sum::<u32>(), Forecast::CERTAIN);
-            prop_assert!(policy.rationale(&decision).predicted_ns <= decision.timer_ns.unwrap_or(u64::MAX));
-            counters.count_decision(&decision);
-            if let Some((entered, residency_ns, cause, task_woke)) = run.wakeup {
-                let wakeup = Wakeup { state: entered.unwrap_or(state), residency_ns, cause, task_woke };
-                policy.reflect(&wakeup);
-                counters.count_wakeup(&wakeup, &table, |s| idle.disabled >> s & 1 == 0, &policy);
-            }
+            prop_assert!(policy.predicted_ns() <= decision.timer_ns.unwrap_or(u64::MAX));
+            prop_assert!(can_rescue || decision.rescue_ns.is_none());
+            noted = run.wakeup.map(|(entered, residency_ns, cause, task_woke)| {
+                Wakeup { state: entered.unwrap_or(state), residency_ns, cause, task_woke }
+            });
         }
     }
 }

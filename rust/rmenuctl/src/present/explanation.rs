@@ -5,25 +5,26 @@
 use std::fmt;
 
 use rmenu_analysis::explain::{Explanation, Reasons, Shown};
-use rmenu_policy::Rule;
+use rmenu_policy::Reason;
 
 use super::output::duration;
 use super::replayed::{conditions, ENERGY_NOTE};
 use super::Show;
 
-fn in_words(reason: Rule) -> &'static str {
+fn in_words(reason: Reason) -> &'static str {
     match reason {
-        Rule::Forecast => "it had the least expected cost",
-        Rule::Timer => "nothing deeper pays off before the timer",
-        Rule::LatencyLimit => "the latency limit rules out a deeper state",
-        Rule::TickNear => "the tick would have cut a deeper state short",
-        Rule::TickStopped => "with no tick, a shallow state could strand the CPU",
-        Rule::Overdue => "the sleep had outlasted its forecast",
-        Rule::PollingBias => "the old rule leaves polling when the timer is far",
-        Rule::IoBoost => "early wake-ups hold the CPU in shallower states",
-        Rule::LatencyMultiplier => "a deeper state wakes too slowly for the mean idle time",
-        Rule::Rejected => "the driver kept rejecting a deeper state",
-        _ => reason.name(),
+        Reason::Forecast => "it had the least expected cost",
+        Reason::Timer => "nothing deeper pays off before the timer",
+        Reason::LatencyLimit => "the latency limit rules out a deeper state",
+        Reason::TickNear => "the tick would have cut a deeper state short",
+        Reason::TickStopped => "with no tick, a shallow state could strand the CPU",
+        Reason::Overdue => "the sleep had outlasted its forecast",
+        Reason::PollingBias => "the old rule leaves polling when the timer is far",
+        Reason::IoBoost => "early wake-ups hold the CPU in shallower states",
+        Reason::LatencyMultiplier => "a deeper state wakes too slowly for the mean idle time",
+        Reason::Rejected => "the driver kept rejecting a deeper state",
+        Reason::Repeat => "it was right for nearly all recent sleeps",
+        Reason::LatencyBudget => "the sleep is too short to be worth a deeper state's exit latency",
     }
 }
 
@@ -42,13 +43,8 @@ fn write_step(f: &mut fmt::Formatter<'_>, step: &Shown) -> fmt::Result {
     }) = &step.reasons
     {
         let likely = forecast.iter().filter(|bin| bin.chance >= 0.005);
-        let bins = likely.map(|bin| {
-            format!(
-                "{:.0}% from {}",
-                bin.chance * 100.0,
-                duration(bin.from_ns.into())
-            )
-        });
+        let bins =
+            likely.map(|bin| format!("{:.0}% from {}", bin.chance * 100.0, duration(bin.from_ns)));
         writeln!(
             f,
             "     predicted {}; forecast: {}",

@@ -65,7 +65,7 @@ impl Machine {
             "menu teo rmenu ",
         );
         self.write("sys/module/rmenu/refcnt", 0);
-        for tunable in rmenu_policy::Param::all() {
+        for tunable in rmenu_policy::Tunable::all() {
             self.write(format!("{RMENU}/{tunable}"), tunable.initial());
         }
         for (name, text) in [

@@ -2,7 +2,7 @@
 
 //! `compare`, `explain` and `tune`.
 
-use rmenu_policy::Param;
+use rmenu_policy::Tunable;
 use serde_json::Value;
 
 use crate::common::*;
@@ -180,7 +180,8 @@ fn explain_puts_the_costliest_first_with_its_reasons() {
 fn with_tunables() -> Machine {
     let machine = Machine::new(1);
     machine.load_rmenu();
-    Param::all().for_each(|tunable| machine.write(format!("{RMENU}/{tunable}"), tunable.initial()));
+    Tunable::all()
+        .for_each(|tunable| machine.write(format!("{RMENU}/{tunable}"), tunable.initial()));
     machine
 }
 

@@ -74,11 +74,12 @@ pub fn run(card: &mut Scorecard, traces: &[&str]) -> Result<()> {
         for runs in runs.chunk_by(|a, b| a.trace == b.trace) {
             rows.push(row(&runs[0].trace, means(runs, Meter::per_pair)?, 0));
         }
-        let overall @ [menu, _, rmenu] = means(runs, Meter::per_pair)?;
+        let overall @ [_, teo, rmenu] = means(runs, Meter::per_pair)?;
+        let reflects @ [.., reflect] = means(runs, |m| m.reflect.per_call())?;
         rows.extend([
             row("mean", overall, 0),
             row("  in select", means(runs, |m| m.select.per_call())?, 0),
-            row("  in reflect", means(runs, |m| m.reflect.per_call())?, 0),
+            row("  in reflect", reflects, 0),
             row("calls dropped, %", means(runs, Meter::dropped_percent)?, 2),
         ]);
         print_table(
@@ -87,7 +88,8 @@ pub fn run(card: &mut Scorecard, traces: &[&str]) -> Result<()> {
             &[&["trace"], &GOVERNORS[..]].concat(),
             rows,
         );
-        card.at_most(format!("{table}: rmenu over menu"), rmenu / menu, 1.0);
+        card.at_most(format!("{table}: rmenu over teo"), rmenu / teo, 1.0);
+        card.at_most(format!("{table}: rmenu's reflect"), reflect, 40.0);
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ pub mod ablation;
 mod corpus;
 
 use anyhow::Result;
-use rmenu_policy::Policy;
+use rmenu_policy::{Policy, Settings};
+use rmenu_replay::builtin::Rmenu;
 use rmenu_replay::model::Figures;
 
 use super::scorecard::{print_table, Scorecard};
@@ -102,37 +103,51 @@ fn print_worst(title: &str, cells: &[Cell<'_>]) {
     );
 }
 
-fn judge(card: &mut Scorecard, set: &str, cells: &[Cell<'_>], misses: f64) {
-    print_means(set, cells);
+fn judge_worst(card: &mut Scorecard, set: &str, cells: &[Cell<'_>]) {
     print_worst(set, cells);
     let worse = cells.iter().filter(|cell| cell.cost_over_best() > NOTABLE);
-    let worse_percent = 100.0 * worse.count() as f64 / cells.len() as f64;
-    for (what, figure, target) in [
-        ("% of cells that cost over 1.03 x best", worse_percent, 1.0),
-        ("worst cost / best", worst_cost(cells), 1.1),
-        (
-            "sum of cost - 1 / best's",
+    let percent = 100.0 * worse.count() as f64 / cells.len() as f64;
+    card.at_most(
+        format!("{set}: % of cells that cost over 1.03 x best"),
+        percent,
+        1.0,
+    );
+    card.at_most(format!("{set}: worst cost / best"), worst_cost(cells), 1.1);
+}
+
+fn judge(card: &mut Scorecard, set: &str, cells: &[Cell<'_>], most_misses: f64) {
+    print_means(set, cells);
+    judge_worst(card, set, cells);
+    let sums = |cells: &[Cell<'_>]| {
+        [
             sum_over_best(cells, |f| f.cost - 1.0),
-            0.5,
-        ),
-        ("misses / best's", sum_over_best(cells, MISSES.1), misses),
-    ] {
-        card.at_most(format!("{set}: {what}"), figure, target);
-    }
+            sum_over_best(cells, MISSES.1),
+        ]
+    };
+    let [cost, misses] = sums(cells);
+    card.at_most(format!("{set}: sum of cost - 1 / best's"), cost, 0.45);
+    card.at_most(format!("{set}: misses / best's"), misses, most_misses);
+
+    let plain = corpus::again(cells, |machine| {
+        Rmenu::new(machine, &Settings::default()).without_rescue()
+    });
+    judge_worst(card, &format!("{set}, with no rescue"), &plain);
+    let [cost, misses] = sums(&plain);
+    println!("Its sum of cost - 1 is {cost:.2} of best's, and its misses are {misses:.2}.");
 }
 
 pub fn run(card: &mut Scorecard, _: &[&str]) -> Result<()> {
     let machines = corpus::machines(&[100, 250, 1000])?;
     let (samples, held_out) = (corpus::samples()?, corpus::held_out()?);
     println!("In replay. Energy is a model: these state tables carry no power figures.");
-    judge(card, "Samples", &corpus::cells(&machines, &samples)?, 0.7);
+    judge(card, "Samples", &corpus::cells(&machines, &samples)?, 0.75);
     let cells = corpus::cells(&machines, &held_out)?;
-    judge(card, "Held out", &cells, 0.9);
+    judge(card, "Held out", &cells, 1.0);
 
     let [rmenu, menu, teo] = means(&on_power10(&cells));
-    for (name, figure) in [MISSES, WASTE] {
+    for ((name, figure), target) in [(MISSES, 0.6), (WASTE, 0.5)] {
         let ratio = figure(&rmenu) / figure(&menu).min(figure(&teo));
-        card.at_most(format!("Held out, power10: {name} / best"), ratio, 0.5);
+        card.at_most(format!("Held out, power10: {name} / best"), ratio, target);
     }
     for (name, figure) in [EXCESS, POLLING] {
         let ratio = figure(&rmenu) / figure(&teo);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{ensure, Context, Result};
 use rmenu_policy::Settings;
 use rmenu_replay::builtin::Kind;
-use rmenu_replay::model::{Conditions, Figures, Machine};
+use rmenu_replay::model::{Conditions, Figures, Governor, Machine, Replay};
 use rmenu_trace::format::{Period, Reader, Table};
 
 use crate::bench::results::traces_in;
@@ -113,6 +113,17 @@ pub fn cells<'a>(machines: &'a [Machine], traces: &'a [Trace]) -> Result<Vec<Cel
         }
     }
     Ok(cells)
+}
+
+/// The same cells, with another form of rmenu in its place.
+pub fn again<'a, G: Governor + 'a>(cells: &[Cell<'a>], build: fn(&Machine) -> G) -> Vec<Cell<'a>> {
+    let replayed = |cell: &Cell<'a>| Cell {
+        rmenu: Replay::new(cell.machine, build)
+            .play(&cell.trace.periods)
+            .figures(),
+        ..cell.clone()
+    };
+    cells.iter().map(replayed).collect()
 }
 
 /// The sum of rmenu's figure over the sum of each cell's best.
