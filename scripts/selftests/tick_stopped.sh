@@ -41,7 +41,7 @@ check "a long sleep among short ones is spent in the deepest state" is_not_stran
 if has_rescue; then
 	check "the short ones stay shallow all the same" holds "$(entries 0) >= 0.9 * 500"
 else
-	ktap_test_skip "the short ones stay shallow all the same: rmenu is built without the rescue"
+	check "built without the rescue, rmenu counts on none" is "$(total cpus rescues)" 0
 fi
 check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
 	neither_polls_nor_sleeps_deeply
