@@ -28,6 +28,8 @@ keeps_its_states() {
 				return
 		done
 	done
+	# A CPU that has lost cpuidle keeps its directories, but the kernel complains of them.
+	! dmesg | grep -E 'cpuidle_(add|remove)_device_sysfs'
 }
 
 begin 1 testdrv
