@@ -26,10 +26,13 @@ is_not_stranded() {
 		holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
 }
 
-neither_polls_nor_sleeps_deeply() {
+does_not_poll() {
 	use_table spr && play 1100 '200 + 500 * rand()' &&
-		holds "$(state_figure 0 time_us) < 0.1 * $(figure time_us)" &&
-		holds "$(entries 3) < 0.01 * $(figure usage)"
+		holds "$(state_figure 0 time_us) < 0.1 * $(figure time_us)"
+}
+
+neither_polls_nor_sleeps_deeply() {
+	does_not_poll && holds "$(entries 3) < 0.01 * $(figure usage)"
 }
 
 prepare testdrv
@@ -40,9 +43,11 @@ use_rmenu
 check "a long sleep among short ones is spent in the deepest state" is_not_stranded
 if has_rescue; then
 	check "the short ones stay shallow all the same" holds "$(entries 0) >= 0.9 * 500"
+	check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
+		neither_polls_nor_sleeps_deeply
 else
+	# Nothing would then end a shallow state, so only the deepest is safe.
 	check "built without the rescue, rmenu counts on none" is "$(total cpus rescues)" 0
+	check "sleeps of 200 to 700 us on spr do not poll" does_not_poll
 fi
-check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
-	neither_polls_nor_sleeps_deeply
 finish
