@@ -13,7 +13,7 @@ use crate::runs::{self, Run, Source};
 use crate::scenario::Scenario;
 
 /// A replay explains a recording if it ends at most this share of the periods in other states.
-const MOST_MISPLACED: f64 = 0.2;
+const MOST_MISPLACED: f64 = 0.1;
 
 /// A smaller difference in that share does not tell two menus apart, and the release decides.
 const TELLING: f64 = 0.02;
