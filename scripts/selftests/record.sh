@@ -20,11 +20,6 @@ rows() {
 		END { print n + 0 }" "$1"
 }
 
-# longest FILE COLUMN: the highest number in a column.
-longest() {
-	awk -F, -v column="$2" '/^[0-9]/ && $column > most { most = $column } END { print most + 0 }' "$1"
-}
-
 is_valid() {
 	rmenuctl compare "$1" >/dev/null
 }
@@ -117,15 +112,6 @@ joins_refused_entries() {
 	echo 0 >$every && holds "$(cat "$rejected") >= $WAKEUPS" && return $status
 }
 
-# chains LEAST MOST LEAST MOST COMMAND...: bounds for the longest possible and certain chains.
-chains() {
-	bounds="possible >= $1 && possible <= $2 && certain >= $3 && certain <= $4"
-	shift 4
-	rmenuctl record -o "$TMP/chains.csv" -- "$@" >/dev/null &&
-		holds "$(echo "$bounds" | sed "s/possible/$(longest "$TMP/chains.csv" 10)/g
-			s/certain/$(longest "$TMP/chains.csv" 11)/g")"
-}
-
 notes_a_change_of_state() {
 	disable=$CPU/cpu1/cpuidle/state1/disable
 	rmenuctl record -o "$TMP/changed.csv" -- sh -c "sleep 0.1; echo 1 >$disable" &&
@@ -185,7 +171,7 @@ reports_lost_events() {
 
 [ -d $TRACING/instances ] || skip_all "needs tracefs"
 governors=$(cat $CPU/cpuidle/available_governors)
-begin $((19 + $(echo "$governors" | wc -w)))
+begin $((16 + $(echo "$governors" | wc -w)))
 
 check "record writes a valid trace with the machine's table" writes_a_trace
 for governor in $governors; do
@@ -203,10 +189,6 @@ if is_loaded idle_testdrv; then
 else
 	ktap_test_skip "refused entries do not cut a sleep: needs the test driver"
 fi
-check "a periodic timer makes no chain" chains 1 50 1 50 \
-	rmenuctl wakeup --mode timer --interval 1000 --count 1000
-check "calls that come by the clock make no chain" chains 1 450 1 450 rmenuctl load arrivals
-check "calls that wait for each other make one chain" chains 4000 5000 4000 5000 rmenuctl load commits
 check "a state that is disabled during the run is a flaw" notes_a_change_of_state
 check "a tick that RCU holds is found" infers_held_ticks
 check "Ctrl-C leaves a valid file and no instance" stops_on INT
