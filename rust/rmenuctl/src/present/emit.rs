@@ -184,14 +184,14 @@ fn is_scoped(setting: &Setting) -> bool {
 
 /// The states of `table`, without the names or residencies that its source lacked.
 fn known_states(table: &Table) -> Vec<ExpectedState> {
-    let is_numbered = |(index, state): (usize, &State)| state.name == format!("state{index}");
-    let lacks_names = table.states.iter().enumerate().any(is_numbered);
-    // Residencies are guessed by names, so a table never lacks both.
-    let lacks_residencies = !lacks_names && !table.assumptions.is_empty();
     let known = |state: &State| {
         let mut known = ExpectedState::from(state);
-        known.name.take_if(|name| lacks_names || !is_plain(name));
-        known.residency_us.take_if(|_| lacks_residencies);
+        known
+            .name
+            .take_if(|name| table.lacks_names || !is_plain(name));
+        known
+            .residency_us
+            .take_if(|_| table.residency_rule.is_some());
         known
     };
     table.states.iter().map(known).collect()
@@ -283,9 +283,10 @@ mod tests {
     #[test]
     fn what_a_table_only_assumed_is_not_checked() {
         let mut table = spr();
-        table.assumptions.push("lacks something");
+        table.residency_rule = Some("lacks residencies");
         let named = script(table.clone(), "menu", "menu:disable=C6").unwrap();
         assert!(named.contains("=POLL=0,C1=1,C1E=2,C6=290'"), "{named}");
+        (table.residency_rule, table.lacks_names) = (None, true);
         table.states[3].name = "state3".into();
         let numbered = script(table, "menu", "menu:disable=state3").unwrap();
         assert!(

@@ -26,6 +26,9 @@ pub const MAX_STATE_US: u64 = u32::MAX as u64;
 /// A state that takes longer than this to leave is not meant for an idle CPU.
 const MAX_IDLE_LATENCY_NS: u64 = 1_000_000_000;
 
+const NO_NAMES: &str = "has no names, so its states go by their numbers, and a first state with \
+    no latency or residency is assumed to poll as x86's POLL does";
+
 /// One idle state.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct State {
@@ -134,8 +137,10 @@ pub struct Table {
     pub poll_timeout: PollTimeout,
     /// The CPUs that are known to have it, in rising order.
     pub cpus: Vec<u32>,
-    /// What its source lacked, and what was assumed instead.
-    pub assumptions: Vec<&'static str>,
+    /// How its residencies were worked out, if its source had none.
+    pub residency_rule: Option<&'static str>,
+    /// Whether its source had no names, so that those of its states are not the driver's.
+    pub lacks_names: bool,
 }
 
 impl Table {
@@ -176,7 +181,8 @@ impl Table {
     pub fn warnings(&self) -> Vec<String> {
         let Self { name, states, .. } = self;
         let assumption = |text| format!("table {name} {text}");
-        let mut warnings: Vec<_> = self.assumptions.iter().map(assumption).collect();
+        let assumptions = [self.residency_rule, self.lacks_names.then_some(NO_NAMES)];
+        let mut warnings = Vec::from_iter(assumptions.into_iter().flatten().map(assumption));
         let idle: Vec<_> = states.iter().filter(|s| !s.is_for_suspend()).collect();
         let falls = |pair: &&[&State]| pair[1].target_residency_ns < pair[0].target_residency_ns;
         if let Some([before, after]) = idle.windows(2).find(falls) {

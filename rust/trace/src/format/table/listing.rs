@@ -177,11 +177,11 @@ impl Listing {
     fn table(&self, states: &[Files]) -> Result<Table, String> {
         let lacks = |file| states.iter().all(|state| state.get(file).is_none());
         let rule = ResidencyRule::of(self.driver.as_deref(), states).filter(|_| lacks("residency"));
-        let mut table = Table::default();
-        table.assumptions.extend(rule.map(ResidencyRule::describe));
-        if lacks("name") {
-            table.assumptions.push(NO_NAMES);
-        }
+        let mut table = Table {
+            residency_rule: rule.map(ResidencyRule::describe),
+            lacks_names: lacks("name"),
+            ..Table::default()
+        };
         for (index, files) in states.iter().enumerate() {
             let text = |file| {
                 let missing = || format!("state {index} has no {file}: {ASK_FOR_GREP}");
@@ -214,10 +214,6 @@ impl Listing {
         Ok(table)
     }
 }
-
-const NO_NAMES: &str =
-    "has no names, so its states go by their numbers, and a first state with no \
-    latency or residency is assumed to poll as x86's POLL does";
 
 fn whose(cpu: Option<u32>) -> String {
     cpu.map_or_else(String::new, |cpu| format!("CPU {cpu}: "))
