@@ -13,6 +13,8 @@
 //!
 //! A mail or a terminal may have wrapped a line, so an event is held until the next line is seen.
 
+use memchr::{memchr, memchr_iter};
+
 use super::event::{is_bare_address, is_tick_handler, Event, Kind, Pid, TimerId, HRTIMER_RELATIVE};
 use crate::format::{MAX_CPU, MAX_TIME_NS};
 use crate::input::{unquoted, Error, Lines, MAX_LINE_BYTES};
@@ -82,7 +84,8 @@ impl Reader {
             (&*line, false)
         };
         self.in_code |= ends_script;
-        self.has_zeros |= self.time_ns != 0 && !self.in_code && text.contains('\0');
+        self.has_zeros |=
+            self.time_ns != 0 && !self.in_code && memchr(0, text.as_bytes()).is_some();
         let is_full = std::mem::replace(&mut self.width, text.len()) == text.len();
         let is_page = self.is_page;
         let may_go_on = || !is_page && lost_marker(text).is_none();
@@ -216,6 +219,18 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// `rsplit_once` for an ASCII character near the end, which that is slow to find.
+fn split_last(text: &str, mark: u8) -> Option<(&str, &str)> {
+    let at = text.bytes().rposition(|byte| byte == mark)?;
+    Some((&text[..at], &text[at + 1..]))
+}
+
+/// Splits off the digits that `text` ends in, if any.
+fn split_last_digits(text: &str) -> (&str, &str) {
+    let digits = text.bytes().rev().take_while(u8::is_ascii_digit).count();
+    text.split_at(text.len() - digits)
+}
+
 /// With its option `fields`, tracefs prints numbers in hexadecimal.
 fn number(text: &str) -> Option<u64> {
     match text.strip_prefix("0x") {
@@ -232,7 +247,7 @@ fn cpu_number(text: &str) -> Option<u32> {
 /// `[006] d..2`, or `6d..2` in the latency format.
 fn split_context(context: &str) -> Option<(&str, Option<u32>, &str)> {
     let context = context.trim_ascii_end();
-    let (task, last) = context.rsplit_once(' ').unwrap_or(("", context));
+    let (task, last) = split_last(context, b' ').unwrap_or(("", context));
     let flags = last.trim_start_matches(|c: char| c.is_ascii_digit());
     let cpu = &last[..last.len() - flags.len()];
     let has_pid =
@@ -240,8 +255,8 @@ fn split_context(context: &str) -> Option<(&str, Option<u32>, &str)> {
     if !cpu.is_empty() && !flags.is_empty() && has_pid() {
         return Some((task, cpu_number(cpu), flags));
     }
-    let (task, bracket) = context.rsplit_once('[')?;
-    let (cpu, flags) = bracket.split_once(']')?;
+    let (task, bracket) = split_last(context, b'[')?;
+    let (cpu, flags) = split_last(bracket, b']')?;
     Some((task, cpu_number(cpu), flags))
 }
 
@@ -253,8 +268,7 @@ fn is_relative(mode: &str) -> bool {
 
 /// The number that `text` ends in, or else 0.
 fn last_pid(text: &str) -> Pid {
-    let digits = text.rsplit(|c: char| !c.is_ascii_digit()).next();
-    digits.and_then(|digits| digits.parse().ok()).unwrap_or(0)
+    split_last_digits(text).1.parse().unwrap_or(0)
 }
 
 impl<'a> Line<'a> {
@@ -275,15 +289,13 @@ impl<'a> Line<'a> {
     }
 
     fn split(text: &'a str) -> Option<Self> {
-        (text.match_indices(':')).find_map(|(at, _)| Self::around(&text[..at], &text[at + 1..]))
+        memchr_iter(b':', text.as_bytes()).find_map(|at| Self::around(&text[..at], &text[at + 1..]))
     }
 
     /// Splits a line at a colon, if that ends the timestamp.
     fn around(before: &'a str, after: &'a str) -> Option<Self> {
-        let not_digits = |text: &'a str| text.trim_end_matches(|c: char| c.is_ascii_digit());
-        let decimals = &before[not_digits(before).len()..];
-        let before = not_digits(before).strip_suffix('.')?;
-        let (context, seconds) = before.split_at(not_digits(before).len());
+        let (before, decimals) = split_last_digits(before);
+        let (context, seconds) = split_last_digits(before.strip_suffix('.')?);
         if seconds.is_empty() || !(6..=9).contains(&decimals.len()) {
             return None;
         }
@@ -294,7 +306,8 @@ impl<'a> Line<'a> {
 
         let word = |text: &'a str| {
             let text = text.trim_ascii_start();
-            text.split_once([' ', '\t']).unwrap_or((text, ""))
+            let end = text.bytes().position(|byte| byte == b' ' || byte == b'\t');
+            text.split_at(end.unwrap_or(text.len()))
         };
         // perf may print a sample period, and prints the subsystem. trace-cmd may print the time
         // since the last event.
@@ -303,12 +316,13 @@ impl<'a> Line<'a> {
             split => split,
         };
         let (task, cpu, flags) = split_context(context).unwrap_or_default();
+        let name = name.trim_end_matches(':');
         Some(Self {
             task,
             cpu,
             flags,
             time_ns,
-            name: name.trim_end_matches(':').rsplit(':').next()?,
+            name: split_last(name, b':').map_or(name, |split| split.1),
             fields,
         })
     }
@@ -329,7 +343,7 @@ impl<'a> Line<'a> {
     /// The running task, from `name-77 (tgid) [001]` or perf's `name 77 [001]`.
     fn pid(&self) -> Pid {
         let task = self.task.trim_ascii_end();
-        let without_tgid = task.strip_suffix(')').and_then(|t| t.rsplit_once('('));
+        let without_tgid = task.strip_suffix(')').and_then(|t| split_last(t, b'('));
         last_pid(without_tgid.map_or(task, |split| split.0.trim_ascii_end()))
     }
 

@@ -106,10 +106,15 @@ pub fn identify(head: &[u8]) -> Content {
     let is_utf16 = has(0, b"\xff\xfe") || has(0, b"\xfe\xff");
     let is_binary =
         !is_utf16 && (head.iter().take(512)).any(|byte| matches!(byte, 0..=8 | 0x10..=0x19));
+    let lines = || Lines::new("", Cursor::new(head.to_vec())).ok();
+    if lines().is_some_and(|lines| Reader::new(lines).is_ok()) {
+        return Content::Plain(Format::Own);
+    }
+    if is_binary && starts_with_packet(head) {
+        return Content::Plain(Format::Perfetto);
+    }
     // A console's log can start with a few bytes of noise.
-    match identify_text(head) {
-        Some(Format::Own) => Content::Plain(Format::Own),
-        _ if is_binary && starts_with_packet(head) => Content::Plain(Format::Perfetto),
+    match lines().and_then(identify_text) {
         None if is_binary => UNKNOWN,
         format => Content::Plain(format.unwrap_or(Format::Text)),
     }
@@ -125,13 +130,9 @@ fn starts_with_packet(head: &[u8]) -> bool {
     (rest.as_reader().get(length)).is_none_or(|&next| next == PERFETTO_PACKET)
 }
 
-fn identify_text(head: &[u8]) -> Option<Format> {
+fn identify_text(lines: Lines) -> Option<Format> {
     const HTML: [&[u8]; 4] = [b"<!doctype html", b"<html", b"<head", b"<!--"];
-    let lines = || Lines::new("", Cursor::new(head.to_vec())).ok();
-    if Reader::new(lines()?).is_ok() {
-        return Some(Format::Own);
-    }
-    let mut lines = lines()?.cut_long_lines();
+    let mut lines = lines.cut_long_lines();
     while lines.advance().ok()? {
         let line = lines.line().trim_ascii_start();
         let opens =
@@ -139,7 +140,7 @@ fn identify_text(head: &[u8]) -> Option<Format> {
         if HTML.into_iter().any(opens) {
             return Some(Format::Systrace);
         }
-        if opens(b"# tracer:") || text::is_event(&String::from_utf8_lossy(line)) {
+        if opens(b"# tracer:") || text::is_event(&lines.text()) {
             return Some(Format::Events);
         }
     }

@@ -83,13 +83,12 @@ fn fields<'a>(
     Ok(())
 }
 
-/// A field that holds a number. One that is left out is 0.
-fn number(message: &[u8], wanted: u32) -> Result<u64> {
-    let mut found = 0;
-    fields(message, |field| {
-        match field {
-            (field, Number(number)) if field == wanted => found = number,
-            _ => {}
+/// Fields that hold numbers. One that is left out is 0.
+fn numbers<const N: usize>(message: &[u8], wanted: [u32; N]) -> Result<[u64; N]> {
+    let mut found = [0; N];
+    fields(message, |(field, value)| {
+        if let (Some(index), Number(number)) = (wanted.iter().position(|&w| w == field), value) {
+            found[index] = number;
         }
         Ok(())
     })?;
@@ -180,27 +179,39 @@ fn read_packets(
 }
 
 fn read_bundle(bundle: &[u8], records: &mut Records) -> Result<()> {
-    let cpu = number(bundle, CPU)?;
-    if number(bundle, LOST_EVENTS)? != 0 {
+    let [cpu, lost_events] = numbers(bundle, [CPU, LOST_EVENTS])?;
+    if lost_events != 0 {
         records.add_gap(cpu)?;
     }
     fields(bundle, |field| match field {
-        (EVENT, Bytes(event)) => {
-            let time_ns = number(event, TIMESTAMP)?;
-            fields(event, |field| match field {
-                (SCHED_SWITCH, Bytes(_)) => records.add_beside(cpu, time_ns, SWITCH_RECORD),
-                (CPU_IDLE, Bytes(idle)) => {
-                    records.add(cpu, time_ns, &(number(idle, STATE)? as u32).to_ne_bytes())
-                }
-                _ => Ok(()),
-            })
-        }
+        (EVENT, Bytes(event)) => read_event(cpu, event, records),
         (COMPACT_SCHED, Bytes(compact)) => fields(compact, |field| match field {
             (SWITCH_TIMESTAMPS, Bytes(deltas)) => add_switches(cpu, deltas, records),
             _ => Ok(()),
         }),
         _ => Ok(()),
     })
+}
+
+fn read_event(cpu: u64, event: &[u8], records: &mut Records) -> Result<()> {
+    let (mut time_ns, mut is_switch, mut idle) = (0, false, None);
+    fields(event, |field| {
+        match field {
+            (TIMESTAMP, Number(ns)) => time_ns = ns,
+            (SCHED_SWITCH, Bytes(_)) => is_switch = true,
+            (CPU_IDLE, Bytes(bytes)) => idle = Some(bytes),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    if let Some(idle) = idle {
+        let [state] = numbers(idle, [STATE])?;
+        records.add(cpu, time_ns, &(state as u32).to_ne_bytes())?;
+    }
+    if is_switch {
+        records.add_beside(cpu, time_ns, SWITCH_RECORD)?;
+    }
+    Ok(())
 }
 
 /// Each of `deltas` counts from the one before.
