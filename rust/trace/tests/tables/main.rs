@@ -192,6 +192,12 @@ fn a_table_file_reads_the_same_from_a_mail_a_ticket_or_a_spreadsheet() {
         message.contains("line 2: the comma in power_mw"),
         "{message}"
     );
+    let german = clean.replace(',', ";").replace('.', ",");
+    let message = read(&german.replace("2400", "2.400")).unwrap_err();
+    assert!(
+        message.contains("line 2: the point in power_mw"),
+        "{message}"
+    );
     assert!(read(&format!("```\n{clean}```\nAnd:\n```\n{clean}```")).is_err());
 }
 

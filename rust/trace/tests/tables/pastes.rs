@@ -281,6 +281,9 @@ fn each_commands_output_gives_its_states_however_it_was_sent() {
         for text in [
             each_line(&clean, |_, line| format!(">> {line} \r")),
             each_line(&clean, |_, line| format!("    \x1b[1m{line}\x1b[0m")),
+            clean.replace('\x1b', "^["),
+            each_line(&clean, |_, line| format!("[01;32m[K{line}[m")),
+            clean.trim_end().into(),
             clean.replace('\n', "\n\n").replace(' ', "\u{a0}"),
             format!("Ours:\n```console\nme@box:~$ nproc\n8\nme@box:~$ ./states\n{clean}me@box:~$\n```\nThanks\n"),
             clean.repeat(1 + usize::from(paste != "pepc-info.txt")),
@@ -349,6 +352,7 @@ fn cat_is_read_from_any_kernel_and_by_its_command() {
     let command = |(file, values)| format!("# cat {CPUS}cpu3/cpuidle/state*/{file}\n{values}");
     let in_turn: String = files.iter().zip(&values).map(command).collect();
     assert_figures(&in_turn, ICELAKE);
+    assert_figures(&in_turn.replace("/name\n", "/name\n\n"), ICELAKE);
     let at_once = format!("$ cat state?/{{{}}}\n{}", files.join(","), values.concat());
     assert_figures(&at_once, ICELAKE);
     assert_refused(&at_once.replace("C1E\n", ""), "cat's 15 lines");
@@ -443,6 +447,14 @@ fn a_paste_that_is_cut_short_says_what_is_missing() {
             "CPU 1: it is cut short after 3 of the 4 states",
         ),
         (format!("{two_states}/sys/dev"), "cut short within the path"),
+        (
+            before(&pepc, "600").to_owned() + "60",
+            "within state 3's residency",
+        ),
+        (
+            before(&fixture("grep-no-names.txt"), "1048").to_owned() + "104",
+            "within state 3's latency",
+        ),
         (
             before(&pepc, "    - description: MWAIT 0x20").into(),
             "state 3, which lacks latency, residency",

@@ -71,7 +71,19 @@ impl Table {
     pub fn read(lines: Lines) -> Result<Self, Error> {
         let mut table = Self::named(lines.name());
         let mut rows = Columns::open(lines, COLUMNS, REQUIRED, |key, value| table.set(key, value))?;
+        let (mut has_decimal_comma, mut doubt) = (false, None);
         while rows.advance()? {
+            let power = rows.text(5);
+            has_decimal_comma |= power.contains(',');
+            if power
+                .split_once('.')
+                .is_some_and(|(_, rest)| rest.len() == 3)
+            {
+                doubt = Some(rows.error(format!(
+                    "the point in power_mw {power:.40?} may mark thousands, since another power \
+                     has a decimal comma: leave it out, or write a comma"
+                )));
+            }
             let mut add = || {
                 let fields = [0, 1, 2, 3].map(|column| rows.text(column));
                 let state = parse_state(fields.each_ref().map(AsRef::as_ref))?;
@@ -84,6 +96,9 @@ impl Table {
                 })
             };
             add().map_err(|e| rows.error(e))?;
+        }
+        if let Some(error) = doubt.filter(|_| has_decimal_comma) {
+            return Err(error);
         }
         if table.states.is_empty() {
             return Err(Error::new(&table.name, "the table has no states"));

@@ -160,6 +160,29 @@ impl Listing {
         }
     }
 
+    /// Refuses a listing that stops in its last state's latency or residency, at the end of
+    /// `open_line`, if that is less than the state before it has, or than its own latency. Such a
+    /// number has probably lost digits.
+    pub fn ensure_whole_number(&self, open_line: &str) -> Result<(), String> {
+        let Some((cpu, index @ 1..)) = self.last else {
+            return Ok(());
+        };
+        let number = open_line.rsplit([':', ' ']).next();
+        for file in ["latency", "residency"] {
+            let [before, own] = [index - 1, index].map(|state| self.cpus[&cpu][state].get(file));
+            let value = |text: Option<&str>| text?.parse::<u64>().ok();
+            let latency = self.cpus[&cpu][index].get("latency");
+            if own.is_some() && own == number && value(own) < value(before).max(value(latency)) {
+                return Err(format!(
+                    "{}it seems to be cut short within state {index}'s {file}. If that is whole, \
+                     end the last line with a newline",
+                    whose(cpu)
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub fn tables(&self) -> Result<Tables, String> {
         let table = |(&cpu, states): (&Option<u32>, &Vec<Files>)| {
             let table = self.table(states).map_err(|cause| whose(cpu) + &cause)?;

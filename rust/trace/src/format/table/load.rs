@@ -81,7 +81,8 @@ impl Tables {
         // A pipe cannot be read twice.
         let mut head = String::new();
         while head.len() < HEAD_BYTES && lines.advance().map_err(|e| e.advising(ASK_FOR_GREP))? {
-            head.extend([unquoted(&lines.text()), "\n"]);
+            let ending = if lines.is_terminated() { "\n" } else { "" };
+            head.extend([unquoted(&lines.text()), ending]);
         }
         let again = || Lines::new(&name, Cursor::new(head.clone()));
         if let Ok(trace) = Reader::new(again()?) {

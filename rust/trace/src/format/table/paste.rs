@@ -10,6 +10,10 @@ mod cpupower;
 mod grep;
 mod pepc;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::listing::{Listing, ASK_FOR_GREP};
 use super::Tables;
 use crate::input::{unquoted, Error, Lines};
@@ -17,8 +21,14 @@ use crate::input::{unquoted, Error, Lines};
 /// `grep .` prints fewer for 8192 CPUs.
 const MAX_LINES: usize = 2_000_000;
 
+/// A colour code whose escape character was dropped on the way, or written out.
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(\^\[|ESC|␛|\u{fffd})?\[([0-9;]*m|K)").expect("it is valid"));
+
 #[derive(Default)]
 pub(super) struct Paste {
+    /// The last line, if it has no ending, and so may have lost more.
+    open_line: String,
     listing: Listing,
     grep: grep::Grep,
     named_files: cat::NamedFiles,
@@ -33,7 +43,12 @@ impl Paste {
             if !lines.advance()? {
                 return Ok(());
             }
-            (self.read_line(unquoted(&lines.text()))).map_err(|cause| lines.error(cause))?;
+            let text = lines.text();
+            let line = COLOUR.replace_all(unquoted(&text), "");
+            self.read_line(&line).map_err(|cause| lines.error(cause))?;
+            if !lines.is_terminated() {
+                self.open_line = line.into();
+            }
         }
         Err(lines.error(format!("a listing has at most {MAX_LINES} lines")))
     }
@@ -51,8 +66,8 @@ impl Paste {
         if self.listing.is_empty() {
             self.all_files.read_line(line);
         }
-        // Neither of these starts a line with a digit, so that is the line's number.
-        let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t|:.".contains(c));
+        // Neither of these starts a line with a digit or a `#`, so that was added.
+        let line = line.trim_start_matches(|c: char| c.is_ascii_digit() || " \t|:.#".contains(c));
         self.cpupower.read_line(line, &mut self.listing)?;
         self.pepc.read_line(line)
     }
@@ -77,6 +92,7 @@ impl Paste {
             return Ok(None);
         }
         self.listing.ensure_whole()?;
+        self.listing.ensure_whole_number(&self.open_line)?;
         self.grep.ensure_whole()?;
         let tables = self.listing.tables()?;
         self.cpupower.ensure_one_machine(&tables)?;

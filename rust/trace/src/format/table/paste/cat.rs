@@ -20,6 +20,9 @@ pub(super) struct NamedFiles {
 
 impl NamedFiles {
     pub fn read_line(&mut self, line: &str, listing: &mut Listing) -> Result<(), String> {
+        if line.is_empty() && self.values.is_empty() {
+            return Ok(());
+        }
         let command = line.split_once("cat ").map(|(_, paths)| paths);
         let is_value = command.is_none()
             && !line.contains(['$', '#', ':'])
