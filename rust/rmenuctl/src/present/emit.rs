@@ -14,7 +14,7 @@ use anyhow::{ensure, Result};
 use clap::ValueEnum;
 use rmenu_machine::expected::{ExpectedState, ExpectedStates};
 use rmenu_trace::cpulist::CpuList;
-use rmenu_trace::format::{State, Tables};
+use rmenu_trace::format::{State, Table, Tables};
 use rmenu_trace::setting::{Knob, Setting};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -242,8 +242,6 @@ impl Change<'_> {
 
 #[cfg(test)]
 mod tests {
-    use rmenu_trace::format::Table;
-
     use super::*;
 
     /// The script for CPUs 0 and 1.
