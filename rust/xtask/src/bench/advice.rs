@@ -66,7 +66,6 @@ fn loads() -> Vec<&'static str> {
 #[derive(Deserialize)]
 struct Advice {
     recommended: Recommended,
-    #[serde(default)]
     cannot_tell: bool,
 }
 
