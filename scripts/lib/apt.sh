@@ -45,7 +45,9 @@ private_apt() {
 		esac
 		[ -n "$uri" ] || die "apt knows no Debian mirror for $suite: run apt-get update"
 		echo "deb [arch=$arch signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $uri $suite main"
-	done >"$state/sources.list"
+	done >"$state/sources.$$"
+	# Another script may be downloading by this list, and must never see a part of it.
+	mv "$state/sources.$$" "$state/sources.list"
 	APT=(-o "Dir::Etc::sourcelist=$state/sources.list" -o Dir::Etc::sourceparts=/dev/null
 		-o "Dir::State::lists=$state/lists" -o "Dir::Cache=$state/cache"
 		-o "APT::Architecture=$arch" -o Debug::NoLocking=1)
