@@ -15,6 +15,7 @@ pub mod emit;
 mod energy;
 mod explanation;
 pub mod file;
+pub mod help;
 pub mod load;
 pub mod modelled;
 pub mod output;
