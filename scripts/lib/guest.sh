@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# What a guest needs besides its kernel: QEMU, BusyBox, our modules and rmenuctl.
+# What a guest needs besides its kernel: QEMU, BusyBox, jq, our modules and rmenuctl.
 
 debian_arch() {
 	case $1 in
@@ -70,6 +70,24 @@ busybox() {
 	local dir=$CACHE/busybox-$1
 	once "$dir" unpack_for_guest "$1" busybox-static
 	find "$dir" -type f -path '*/bin/busybox'
+}
+
+# Debian 13's jq, since Debian 12's spends ten times as long starting, and the tests start it often.
+# It has a directory of its own with its loader and libraries, apart from those of added programs.
+unpack_jq() {
+	local all=$1/packages kept=$1/root/opt/jq
+	private_apt "$(debian_arch "$2")" trixie
+	unpack_packages "$all" jq libjq1 libonig5 libc6
+	mkdir -p "$kept" "$1/root/bin"
+	cp "$all/usr/bin/jq" "$kept"
+	find "$all" -regex '.*-linux-gnu/lib\(c\|m\|jq\|onig\)\.so\.[0-9]' -exec cp -t "$kept" {} +
+	find "$all" -type f -name 'ld*.so.2' -exec cp {} "$kept/ld.so" \;
+	rm -r "$all"
+	cat >"$1/root/bin/jq" <<-'EOF'
+		#!/bin/sh
+		exec /opt/jq/ld.so --library-path /opt/jq /opt/jq/jq "$@"
+	EOF
+	chmod +x "$1/root/bin/jq"
 }
 
 # A directory of this checkout's own in the cache, so that two checkouts never collide.
@@ -167,6 +185,8 @@ populate_guest() {
 	cp "$shell" "$dir/bin/"
 	cp "$rmenuctl" "$dir/bin/rmenuctl"
 	cp "$ROOT/scripts/lib/init" "$dir/"
+	once "$CACHE/jq-$arch" unpack_jq "$arch"
+	cp -R "$CACHE/jq-$arch"/root/* "$dir/"
 	install -D -t "$dir/kselftest" "$3/source/tools/testing/selftests/kselftest/ktap_helpers.sh"
 	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs -r cp -t "$dir")
 }

@@ -19,8 +19,7 @@ advise_polling() {
 
 # measured WHICH: the energy that --verify measured.
 measured() {
-	sed "s/.*\"verify\"//; s/.*\"$1\"//" "$TMP/advice" |
-		grep -o '"measured":{"energy_ns":[0-9]*' | head -n 1 | sed 's/.*://'
+	field "$TMP/advice" ".verify.$1.measured.energy_ns"
 }
 
 verifies() {
@@ -54,8 +53,9 @@ applies_to_one_cpu() {
 
 advises_to_enable() {
 	# shellcheck disable=SC2086 # it is several words
-	rmenuctl advise --goal energy --cpu 1 --json -- $WORKLOAD |
-		grep -q '"current":{"setting":"menu:disable=.*"recommended":{"setting":"[a-z]*:enable='
+	rmenuctl advise --goal energy --cpu 1 --json -- $WORKLOAD >"$TMP/advice" &&
+		field "$TMP/advice" '(.current.setting | startswith("menu:disable=")) and
+			(.recommended.setting | test("^[a-z]*:enable="))'
 }
 
 begin_measuring 6

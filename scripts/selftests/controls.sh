@@ -62,7 +62,7 @@ pays() {
 		rmenuctl stat --cpu 1 --json -- \
 			rmenuctl wakeup --waker 0 --wakee 1 "$long" --count 2000 \
 			>"$TMP/stat" 2>/dev/null && holds "$(total cpus latency_ppm 1) $1" &&
-		holds "$(sed -n 's/.*"latency_ppm":\([0-9.]*\).*/\1/p' "$TMP/stat") $1"
+		holds "$(field "$TMP/stat" .rmenu.latency_ppm) $1"
 }
 
 at_load() {

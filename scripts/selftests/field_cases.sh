@@ -13,16 +13,14 @@ run() {
 	rmenuctl load --json --waker 0 --wakee 1 --governors "$@" >"$TMP/load"
 }
 
-# first NAME: a total over both CPUs, which comes before their own figures.
+# first NAME: a total over both CPUs.
 first() {
-	grep -o "\"$1\":[0-9]*" "$TMP/load" | sed -n '1s/.*://p'
+	field "$TMP/load" ".results[0].$1"
 }
 
 # Prints each CPU's share of idle time in its last state.
 deepest_shares() {
-	grep -o '"states":\[[^]]*\]' "$TMP/load" | awk -F '"time_us":' '{
-		for (i = 2; i <= NF; i++) all[NR] += $i
-		print $NF / all[NR] }'
+	field "$TMP/load" '.results[0].per_cpu[].states | map(.time_us) | last / add'
 }
 
 idles_deepest() {

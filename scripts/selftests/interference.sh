@@ -67,7 +67,8 @@ keeps_shallow() {
 }
 
 shows_limit() {
-	with_latency_limit 7 says '"latency_limit_us":7,' rmenuctl stat --json &&
+	with_latency_limit 7 rmenuctl stat --json >"$TMP/stat" &&
+		is "$(field "$TMP/stat" .latency_limit_us)" 7 &&
 		says "latency limit: none" rmenuctl stat
 }
 
@@ -76,8 +77,8 @@ restarts() {
 	use_rmenu && wakeups --interval 600 --count 50 --warmup 0 || return
 	rmenuctl stat --cpu 1 --json -- sh -c "$1 && rmenuctl wakeup --interval 600 --count 300 --warmup 0" >"$TMP/stat"
 	use_governor menu
-	periods=$(sed 's/.*"periods":\([0-9]*\).*/\1/' "$TMP/stat")
-	grep -q '"restarted":true' "$TMP/stat" && holds "$periods >= 300"
+	is "$(field "$TMP/stat" .rmenu.restarted)" true &&
+		holds "$(field "$TMP/stat" .rmenu.periods) >= 300"
 }
 
 full_disk() {

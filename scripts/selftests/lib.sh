@@ -94,6 +94,7 @@ retune() {
 needs_rmenuctl() {
 	command -v rmenuctl >/dev/null ||
 		skip_all "needs rmenuctl, which comes with rmenu's own repository"
+	command -v jq >/dev/null || skip_all "needs jq, to read rmenuctl's results"
 }
 
 has_driver() {
@@ -306,6 +307,11 @@ begin_measuring() {
 	use_rmenu
 }
 
+# field FILE FILTER: what jq finds in a file of JSON. It fails if that is null or false.
+field() {
+	jq -er "$2" "$1"
+}
+
 WAKEUPS=200
 
 # wakeups OPTION...: wakes CPU 1, by default $WAKEUPS times, for `figure` and `entries`.
@@ -317,7 +323,7 @@ wakeups() {
 
 # figure NAME: one of the latest wake-ups' totals, from the kernel's own counters.
 figure() {
-	sed 's/"states":\[[^]]*\]//' "$TMP/wakeups" | sed -n "s/.*\"$1\":\([0-9.e-]*\).*/\1/p"
+	field "$TMP/wakeups" ".results[0].$1"
 }
 
 # entries STATE: how often they entered it.
@@ -327,8 +333,7 @@ entries() {
 
 # state_figure STATE NAME
 state_figure() {
-	sed 's/.*"states":\[\([^]]*\)\].*/\1/' "$TMP/wakeups" | grep -o "\"$2\":[0-9]*" |
-		sed -n "$(($1 + 1))s/.*://p"
+	figure "states[$1].$2"
 }
 
 # goes_deep, seldom_deep and never_deep take the OPTIONs of `wakeups`.

@@ -165,7 +165,7 @@ keeps_the_old_file() {
 reports_lost_events() {
 	rmenuctl record --json --buffer-kb 1 -o "$TMP/lost.csv" -- \
 		rmenuctl wakeup --interval 100 --count 5000 2>"$TMP/err" >/dev/null &&
-		grep '"lost_events":[1-9]' "$TMP/err" && is_valid "$TMP/lost.csv" &&
+		field "$TMP/err" '.lost_events > 0' && is_valid "$TMP/lost.csv" &&
 		grep '^# flaw: [0-9]* events were lost' "$TMP/lost.csv"
 }
 

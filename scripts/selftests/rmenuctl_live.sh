@@ -7,20 +7,16 @@
 # shellcheck source=scripts/selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-# field NAME: the first number of that name in the JSON on standard input.
-field() {
-	grep -o "\"$1\":[0-9.]*" | head -n 1 | cut -d: -f2
-}
-
 sysfs_usage() {
 	cat "$CPU"/cpu1/cpuidle/state*/usage | awk '{ sum += $1 } END { printf "%.0f\n", sum }'
 }
 
 stat_agrees_with_sysfs() {
 	before=$(sysfs_usage)
-	usage=$(rmenuctl stat --cpu 1 --json -- rmenuctl wakeup --mode timer --interval 500 \
-		--count 300 2>/dev/null | sed 's/.*"total"//' | field usage)
-	holds "300 <= $usage && $usage <= $(sysfs_usage) - $before"
+	rmenuctl stat --cpu 1 --json -- rmenuctl wakeup --mode timer --interval 500 \
+		--count 300 >"$TMP/stat" 2>/dev/null || return
+	after=$(sysfs_usage) usage=$(field "$TMP/stat" .total.usage)
+	holds "300 <= $usage && $usage <= $after - $before"
 }
 
 stat_switches_governors() {
@@ -33,17 +29,17 @@ stat_shows_rmenu() {
 	use_governor rmenu
 	rmenuctl stat --cpu 1 --json -- rmenuctl wakeup --interval 500 --count 300 >"$TMP/stat"
 	use_governor menu
-	holds "$(field periods <"$TMP/stat") >= 300" &&
-		holds "$(field count <"$TMP/stat") > 0" &&
-		grep -q '"predictor":\[{"cpu":1,' "$TMP/stat"
+	holds "$(field "$TMP/stat" .rmenu.periods) >= 300" &&
+		holds "$(field "$TMP/stat" '.rmenu.histogram[0].count') > 0" &&
+		is "$(field "$TMP/stat" '.rmenu.predictor[0].cpu')" 1
 }
 
 # idles_once_a_wakeup OPTION...: ticks and poll time-outs add entries, but never double them.
 idles_once_a_wakeup() {
-	rmenuctl wakeup --json --count 400 "$@" >"$TMP/wakeup" &&
-		usage=$(field usage <"$TMP/wakeup") &&
+	rmenuctl wakeup --json --count 400 "$@" >"$TMP/wakeups" &&
+		usage=$(figure usage) &&
 		holds "380 <= $usage && $usage < 800" &&
-		holds "$(field p50_ns <"$TMP/wakeup") > 0"
+		holds "$(figure latency.p50_ns) > 0"
 }
 
 plays_a_trace() {
@@ -53,16 +49,20 @@ plays_a_trace() {
 			printf "0,%d000,600000,%d,1\n", i * 1000, i % 2 ? 600000 : 5000000
 	}' >"$TMP/trace.csv"
 	idles_once_a_wakeup --trace "$TMP/trace.csv" &&
-		holds "$(field time_us <"$TMP/wakeup") < 0.7 * $(field elapsed_ns <"$TMP/wakeup") / 1000"
+		holds "$(figure time_us) < 0.7 * $(figure elapsed_ns) / 1000"
+}
+
+metered() {
+	field "$TMP/load" ".results[0].$1"
 }
 
 # It pauses for 0.9 s in all, and its 2,400 calls leave both CPUs idle most of that time.
 load_is_metered() {
 	rmenuctl load bursts --json >"$TMP/load" &&
-		elapsed=$(field elapsed_ns <"$TMP/load") &&
-		holds "$elapsed > 0.9e9 && $(field usage <"$TMP/load") > 2400" &&
-		holds "$(field time_us <"$TMP/load") > 1.7e6 && $(field busy_ns <"$TMP/load") < $elapsed" &&
-		holds "0 < $(field energy_ns <"$TMP/load") && $(field energy_ns <"$TMP/load") < 2 * $elapsed"
+		elapsed=$(metered elapsed_ns) &&
+		holds "$elapsed > 0.9e9 && $(metered usage) > 2400" &&
+		holds "$(metered time_us) > 1.7e6 && $(metered busy_ns) < $elapsed" &&
+		holds "0 < $(metered energy_ns) && $(metered energy_ns) < 2 * $elapsed"
 }
 
 # restores_on SIGNAL STATUS
