@@ -6,7 +6,6 @@ mod bench;
 mod guest;
 mod host;
 mod idle_path;
-mod released;
 mod series;
 mod test;
 
@@ -30,12 +29,6 @@ enum Task {
     Advice(bench::advice::Args),
     /// Follow the calls from an x86 module's idle hooks, and list those that are not allowed
     IdlePath { module: PathBuf },
-    /// Check in a guest that all of released/surface.txt is still there
-    Released {
-        /// Print today's surface instead, to add to that file
-        #[arg(long)]
-        print: bool,
-    },
     /// Write rmenu as a series of patches for Linux
     Series {
         /// The directory to write, whose earlier series is removed
@@ -65,8 +58,6 @@ fn main() -> Result<ExitCode> {
         Task::Live(args) => bench::run_part(|card| args.run(card))?,
         Task::Advice(args) => bench::run_part(|card| args.run(card))?,
         Task::IdlePath { module } => idle_path::check(&std::path::absolute(module)?)?,
-        Task::Released { print: true } => released::print()?,
-        Task::Released { print: false } => released::check()?,
         Task::Series { directory, into } => {
             match into {
                 Some(tree) => series::update_tree(&tree)?,

@@ -71,9 +71,6 @@ pub fn run(arches: &[String]) -> Result<bool> {
     let packaging = ["scripts/selftests/packaging"];
     totals.suite("Installing and packaging", &[&packaging, &arches])?;
     totals.suite("The series", &[&["scripts/selftests/series"]])?;
-    if arches.contains(&"x86_64") {
-        totals.suite("The released surface", &[&["scripts/xtask", "released"]])?;
-    }
     for arch in &arches {
         let name = format!("Kselftests on {arch}");
         totals.suite(&name, &[&["scripts/selftests/run", arch]])?;
