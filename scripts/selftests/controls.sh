@@ -1,8 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 # Each control changes the kernel's choices. tune.sh tests their ranges.
-# The kernel's own threads are kept off the measured CPU, since their wake-ups set off io_boost.
-# guest: --icount --append isolcpus=1
+# guest: --icount
 # shellcheck disable=SC2317 # check calls the functions
 
 # shellcheck source=scripts/selftests/lib.sh
@@ -35,9 +34,10 @@ boost_holds_up() {
 	holds "$(boosts tuned io_boost 1 seldom_deep --interval $((DEEP_RESIDENCY_US * 2))) > 0"
 }
 
-# Stray wake-ups do boost, for 3 ms at a time, which can take a quarter of a hundred sleeps.
+# The kernel's own threads wake the CPU a few times in a run, and each rightly boosts for 3 ms. The
+# run is long, so that they are a small part of it. If timers boosted, every sleep would be held up.
 boost_ignores_timers() {
-	wakeups "$long" --mode timer --count 1000 && holds "$(entries "$DEEP") >= 0.8 * 1000"
+	wakeups "$long" --mode timer --count 1000 && holds "$(entries "$DEEP") >= 0.9 * 1000"
 }
 
 boost_is_off() {

@@ -22,12 +22,22 @@ finds_a_real_difference() {
 		grep -E -- ' -100\.0% +-[0-9.]+% to -[0-9.]+%$'
 }
 
-# Emulated CPUs take turns that are longer than this run, so how much it polls is left to chance.
+# beside_busy_cpu SETTING: the wakee sleeps under it, while CPU 0 works.
+beside_busy_cpu() {
+	wakeups --sibling-load 0 --mode timer --interval "$LONG_US" --count 50 --warmup 0 --governors "$1" &&
+		holds "$(figure sibling.work_per_second) > 0"
+}
+
+# Emulated CPUs take turns of a few milliseconds, and the busy CPU's turn counts towards whatever the
+# wakee was doing. An x86 gives up its turn inside the polling loop, which a POWER10 need not do. So
+# there the share is held only against the kernel's own count.
 sibling_sees_polling() {
-	shows 'loss %' wakeup --sibling-load 0 --wakee 1 --mode timer --interval "$LONG_US" --count 50 --warmup 0 \
-		--governors "menu:disable=0,menu:disable=$(seq -s + 1 "$DEEP")" &&
-		holds "$(awk '/loss %/ { getline; never = $3; getline
-			print never " == 0 && " $3 " > 0 && " $5 " > 0" }' "$TMP/out")"
+	beside_busy_cpu menu:disable=0 && holds "$(figure sibling.polling_percent) == 0" &&
+		beside_busy_cpu "menu:disable=$(seq -s + 1 "$DEEP")" || return
+	share=$(figure sibling.polling_percent)
+	counted="100 * $(state_figure 0 time_us) * 1000 / $(figure elapsed_ns)"
+	holds "$share > 0 && $share > $counted - 0.01 && $share < $counted + 0.01" &&
+		{ is_emulated_power || holds "$share > 50"; }
 }
 
 suite_compares() {

@@ -40,19 +40,17 @@ churn() {
 	done
 }
 
-# A new table restarts the learning, so the first run is a warm-up. On spr the two governors tie, so
-# rmenu has more only if that is by over two standard deviations of such counts.
+# A new table restarts the learning, so the first run is a warm-up.
 churns_as_well_as_menu() {
 	use_table "$1" && run rmenu churn --seed 4 && churn rmenu && ours=$misses && churn menu &&
-		excess=$((ours - misses)) &&
-		holds "$excess <= 0 || $excess * $excess <= 4 * ($ours + $misses)"
+		holds "$ours <= $misses"
 }
 
 # A call's delay is mostly its CPUs' exit latency, so one deep state too many shows as a multiple.
 commits_as_quickly_as_teo() {
-	use_table "$1" && run teo commits && time=$(first elapsed_ns) && p99=$(first p99_ns) &&
+	use_table "$1" && run teo commits && time=$(first elapsed_ns) && p99=$(first delay.p99_ns) &&
 		run rmenu commits && holds "$(first elapsed_ns) <= 1.03 * $time" &&
-		holds "$(first p99_ns) <= 1.5 * $p99"
+		holds "$(first delay.p99_ns) <= 1.5 * $p99"
 }
 
 prepare testdrv

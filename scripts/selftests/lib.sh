@@ -97,6 +97,10 @@ needs_rmenuctl() {
 	command -v jq >/dev/null || skip_all "needs jq, to read rmenuctl's results"
 }
 
+is_emulated_power() {
+	grep -q 'emulated by qemu' /proc/cpuinfo
+}
+
 has_driver() {
 	[ "$(cat $CPU/cpuidle/current_driver)" != none ]
 }
