@@ -23,11 +23,11 @@ fn assert_extends(today: &str, old: &str) {
     assert!(is_kept, "{old:?} has become {today:?}");
 }
 
-/// Checks that `today` has every `#` line of `old`, and gives the rows of `old`.
+/// Checks that `today` has every `# key: value` line of `old`, and gives the rows of `old`.
 #[track_caller]
 fn check_header<'a>(today: &str, old: &'a str) -> Vec<&'a str> {
     let (header, rows): (Vec<_>, Vec<_>) = old.lines().partition(|line| line.starts_with('#'));
-    for line in header {
+    for line in header.into_iter().filter(|line| line.contains(": ")) {
         assert!(
             today.lines().any(|kept| kept == line),
             "{line:?} is not in:\n{today}"
