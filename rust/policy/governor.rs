@@ -317,7 +317,7 @@ impl Policy {
         self.predictor.look_up(
             past,
             self.bins.find(sleep.timer_ns),
-            tick,
+            tick.given(sleep),
             &self.states,
             &self.bins,
         );
@@ -368,8 +368,13 @@ impl Policy {
             // The row was for a sleep length that has passed, so it says nothing of the rest.
             self.predictor.learn(bin, &self.states);
             let timer_bin = self.bins.find(elapsed_ns.saturating_add(sleep.timer_ns));
-            self.predictor
-                .look_up(Past::held(bin), timer_bin, tick, &self.states, &self.bins);
+            self.predictor.look_up(
+                Past::held(bin),
+                timer_bin,
+                tick.given(sleep),
+                &self.states,
+                &self.bins,
+            );
         }
         let mut decision = self.follow(bin, sleep, tick);
         let is_held = progress == Progress::TickWasHeld && sleep.timer_ns <= sleep.next_event_ns;

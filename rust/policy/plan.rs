@@ -9,11 +9,12 @@
 use core::num::Wrapping;
 
 use super::bins::{median, Bins, BINS};
-use super::host::MAX_STATES;
+use super::host::{SleepLength, MAX_STATES};
 use super::states::{contains, Costs, States, FULL_POWER, INTERRUPTION_NS};
 
 /// What a stay costs on top of its energy if it is too shallow by the driver's table. The powers
-/// are only assumed, so the table should decide the close cases.
+/// are only assumed, so the table should decide the close cases. It falls with the state's power
+/// from the second physical state on, as the possible error does.
 const BELOW_NS: u64 = 20_000;
 
 /// A cost times the weight of the periods that pay it. It wraps only on absurd tables.
@@ -55,6 +56,19 @@ impl Step {
 pub(super) struct Tick {
     pub(super) is_stopped: bool,
     pub(super) can_rescue: bool,
+}
+
+impl Tick {
+    /// A sleep length that is just the next event may be a tick that the kernel holds, and then no
+    /// rescue would come.
+    #[inline]
+    pub(super) fn given(self, sleep: SleepLength) -> Self {
+        let may_be_held = !self.is_stopped && sleep.timer_ns <= sleep.next_event_ns;
+        Self {
+            can_rescue: self.can_rescue && !may_be_held,
+            ..self
+        }
+    }
 }
 
 /// What the rest of the period costs in one state.
@@ -141,7 +155,7 @@ impl Plan {
                 // Those that end pay for being in the wrong state.
                 let miss = ending
                     * Wrapping(match state < right {
-                        true => BELOW_NS,
+                        true => (2 * BELOW_NS * u64::from(costs.power) / FULL_POWER).min(BELOW_NS),
                         false => costs
                             .delay_ns
                             .saturating_sub(states.get(right).delay_ns)

@@ -15,8 +15,8 @@ const PROBES: usize = 4;
 /// A period adds this much to its row's drift if the plan had not foreseen its state, and else 1.
 const UNFORESEEN_DRIFT: u8 = 8;
 
-/// A new row is planned again after one such period. That doubles with each plan, up to 16.
-const MOST_DRIFT: u8 = 16 * UNFORESEEN_DRIFT;
+/// A new row is planned again after one such period. That doubles with each plan, up to 31.
+const MOST_DRIFT: u8 = 31 * UNFORESEEN_DRIFT;
 
 /// Periods from this bin on, of about 3 ms, count as unforeseen too: a plan costs little beside
 /// them, and they are too few to wait for.
@@ -141,7 +141,10 @@ impl Predictor {
         states: &States,
         bins: &Bins,
     ) {
-        let high = 0x80 | (u8::from(tick.is_stopped) << 6) | timer_bin as u8;
+        let high = 0x80
+            | (u8::from(tick.is_stopped) << 6)
+            | (u8::from(tick.can_rescue) << 5)
+            | timer_bin as u8;
         let key = u16::from_le_bytes([past.0, high]);
         // Multiplying by 2^32 over the golden ratio spreads keys that differ in a few bits.
         let hash = u64::from(u32::from(key).wrapping_mul(0x9e37_79b9));
