@@ -5,8 +5,8 @@
 use super::host::{Decision, Reason, SleepLength};
 use super::states::States;
 
-/// The share of right choices, in 256ths, from which a habit is followed. It survives one mistake,
-/// but not two close together.
+/// The share of right choices, in 256ths, from which a habit is followed. It survives one small
+/// mistake, but not two close together.
 const SURE: u8 = 216;
 
 /// menu and teo do not ask for the sleep length below this residency either: the query would cost
@@ -39,6 +39,9 @@ impl Habit {
             (self.share, self.bin) = (self.share.wrapping_add(!self.share / 8), bin);
         } else if was_right && self.share < 128 {
             (self.state, self.share) = (state, 128);
+        } else if bin.saturating_sub(self.bin) > 3 {
+            // A period over eight times as long loses more than many short cuts have saved.
+            self.share /= 2;
         } else {
             self.share -= self.share / 8;
         }

@@ -126,8 +126,11 @@ impl Plan {
                 next = bin;
                 continue;
             }
-            // A run of bins in which no period ends is planned as one.
-            if bin != 0 && forecast[bin % BINS] | forecast[(bin - 1) % BINS] == 0 {
+            // Bins in which no period ends are planned as one, unless an interruption is due.
+            let is_chance = [0, last_state]
+                .map(|state| states.get(state).interrupted_bin)
+                .contains(&(bin as u8));
+            if bin != 0 && forecast[bin % BINS] | forecast[(bin - 1) % BINS] == 0 && !is_chance {
                 continue;
             }
             plan.last_bin = plan.last_bin.max(bin as u8);
