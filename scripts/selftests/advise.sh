@@ -58,11 +58,33 @@ advises_to_enable() {
 			(.recommended.setting | test("^[a-z]*:enable="))'
 }
 
-begin_measuring 6
-WORKLOAD="rmenuctl wakeup --mode timer --interval $LONG_US --count 100"
+# The workload's timers keep to the clock, so even polling alone cannot shorten it.
+promises_no_time() {
+	advise_polling --json >"$TMP/advice" &&
+		field "$TMP/advice" '.recommended.setting != .current.setting and
+			.recommended.run.time_ns > 0.99 * .current.run.time_ns'
+}
+
+sees_the_commands_limit() {
+	rmenuctl advise --json --goal latency -- \
+		sh -c "exec 3>/dev/cpu_dma_latency && printf 0x00000000 >&3 && $WORKLOAD" >"$TMP/advice" &&
+		field "$TMP/advice" '.conditions.row_limits.lowest_us == 0 and .conditions.flaws == [] and
+			.recommended.run.time_ns > 0.99 * .current.run.time_ns'
+}
+
+emits_nothing() {
+	! rmenuctl advise --emit shell -- rmenuctl wakeup --mode timer --count 29 --warmup 0 >"$TMP/apply" &&
+		[ ! -s "$TMP/apply" ]
+}
+
+begin_measuring 9
+WORKLOAD="rmenuctl wakeup --mode timer --interval $LONG_US --count 600"
 use_governor menu
 before=$(machine)
 check "--verify measures both settings, and puts all back" verifies
+check "no time is promised for work that comes by the clock" promises_no_time
+check "a latency limit that the command holds is in the recording" sees_the_commands_limit
+check "a recording that is too short emits nothing, and fails" emits_nothing
 check "the script applies the advice" applies_everywhere
 check "its comments take it back" goes_back
 check "the script keeps to the chosen CPUs" applies_to_one_cpu
