@@ -188,7 +188,9 @@ impl Policy {
             return None;
         }
         let ask = || *sleep.insert(cpu.sleep_length());
-        let decision = self.habit.repeat(&self.states, tick.is_stopped, ask)?;
+        let decision = self
+            .habit
+            .repeat(&self.states, &self.bins, tick.is_stopped, ask)?;
         cpu.period_ended(&Outcome {
             counts: None,
             predicted_bin: self.habit.bin,
@@ -307,7 +309,10 @@ impl Policy {
             self.period.past,
         ) = (now_ns, 0, past);
         if !(self.limits.any() || self.polling_bias || self.budget.is_cap()) {
-            if let Some(decision) = self.habit.repeat(&self.states, tick.is_stopped, &mut ask) {
+            if let Some(decision) =
+                self.habit
+                    .repeat(&self.states, &self.bins, tick.is_stopped, &mut ask)
+            {
                 self.period.is_habit = true;
                 return decision;
             }
@@ -321,9 +326,6 @@ impl Policy {
             &self.states,
             &self.bins,
         );
-        self.habit.stop_ns = self
-            .bins
-            .start_ns(self.predictor.row().plan.step(0).stop_bin());
         self.follow(0, sleep, tick)
     }
 

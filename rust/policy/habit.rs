@@ -2,6 +2,7 @@
 
 //! The short cut for a CPU that wakes often: repeat a choice that has nearly always been right.
 
+use super::bins::{Bins, BINS};
 use super::host::{Decision, Reason, SleepLength};
 use super::states::States;
 
@@ -20,8 +21,6 @@ pub(super) struct Habit {
     share: u8,
     /// The bin of the latest one that it was right for.
     pub(super) bin: usize,
-    /// By the latest plan, a tick that is nearer than this is worth stopping.
-    pub(super) stop_ns: u64,
 }
 
 impl Habit {
@@ -29,7 +28,6 @@ impl Habit {
         state: 0,
         share: 0,
         bin: 0,
-        stop_ns: 0,
     };
 
     /// Notes a period that ended in `bin` and in `state`. It makes up an eighth of the share.
@@ -52,6 +50,7 @@ impl Habit {
     pub(super) fn repeat(
         &self,
         states: &States,
+        bins: &Bins,
         tick_stopped: bool,
         sleep_length: impl FnOnce() -> SleepLength,
     ) -> Option<Decision> {
@@ -67,7 +66,9 @@ impl Habit {
         }
         let sleep = sleep_length();
         decision.timer_ns = Some(sleep.timer_ns);
-        let is_tick_near = sleep.next_event_ns < self.stop_ns.min(sleep.timer_ns);
+        // Whether to stop a tick that could cut the period short is for the plan to say.
+        let end_ns = bins.start_ns(self.bin.min(BINS - 2) + 1);
+        let is_tick_near = sleep.next_event_ns < end_ns.min(sleep.timer_ns);
         (sleep.timer_ns >= costs.residency_ns && !is_tick_near).then_some(decision)
     }
 }

@@ -267,3 +267,12 @@ fn case_33_a_stretched_poll_does_not_move_the_poll_limit() {
     };
     assert_eq!(choices_after(10 * MS), choices_after(20 * US));
 }
+
+/// Whatever the plan that was made last, as here for a short sleep.
+#[test]
+fn a_habit_does_not_let_the_tick_cut_its_sleeps() {
+    let mut rig = Rig::new("power10");
+    let sleeps = rig.wake_ups(3000, |n| if n % 100 == 0 { 5 * US } else { 301 * US });
+    assert!(share(&sleeps, |s| s.reason() == Reason::Repeat) > 0.5);
+    assert!(share(&sleeps, |s| s.steps.len() > 1) < 0.02);
+}
