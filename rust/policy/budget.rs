@@ -38,11 +38,11 @@ impl Budget {
     pub(super) fn learn(&mut self, states: &States, idle_ns: u64, by_timer: bool) {
         for state in states.first_slow..states.all().len() {
             // The period makes up an eighth of the share. One that its own timer cut short is no
-            // sign of requests, so it adds little, and only up to three eighths.
+            // sign of requests, so it adds little, and only up to a half.
             let share = &mut self.too_short[state];
             *share = match idle_ns >= states.get(state).residency_ns {
                 true => *share - *share / 8,
-                false if by_timer && *share < 96 => share.wrapping_add(4),
+                false if by_timer && *share < 128 => share.wrapping_add(4),
                 false if by_timer => *share,
                 false => share.wrapping_add(!*share / 8),
             };
