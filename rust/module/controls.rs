@@ -5,8 +5,8 @@
 #![forbid(unsafe_code)]
 
 use crate::policy::{
-    Tunable,
-    Settings, //
+    Settings,
+    Tunable, //
 };
 use kernel::{
     fmt, new_mutex,

@@ -99,7 +99,11 @@ impl cpuidle::Governor for Rmenu {
             table: [policy::State::NONE; policy::MAX_STATES],
             state_count: 0,
             generation: 0,
-            counters: self.counters.get(cpu.as_u32() as usize).ok_or(EINVAL)?.clone(),
+            counters: self
+                .counters
+                .get(cpu.as_u32() as usize)
+                .ok_or(EINVAL)?
+                .clone(),
             policy: Policy::NEW,
         })
     }

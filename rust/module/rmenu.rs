@@ -25,8 +25,8 @@ use kernel::{
     sync::Arc, //
 };
 use policy::{
-    Tunable,
     Settings, //
+    Tunable,
 };
 
 /// Declares the module with a parameter for each [`Tunable`], and `parameter()` to read them.
