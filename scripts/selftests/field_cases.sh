@@ -48,7 +48,8 @@ churns_as_well_as_menu() {
 
 # A call's delay is mostly its CPUs' exit latency, so one deep state too many shows as a multiple.
 commits_as_quickly_as_teo() {
-	use_table "$1" && run teo commits && time=$(first elapsed_ns) && p99=$(first delay.p99_ns) &&
+	use_table "$1" && run teo commits &&
+		time=$(first elapsed_ns) && p99=$(first delay.p99_ns) &&
 		run rmenu commits && holds "$(first elapsed_ns) <= 1.03 * $time" &&
 		holds "$(first delay.p99_ns) <= 1.5 * $p99"
 }
@@ -63,6 +64,7 @@ check "case 25: with the tick held by RCU, no more misses than menu on spr" \
 check "case 25: with the tick held by RCU, no more misses than menu on amd" \
 	churns_as_well_as_menu amd
 for table in spr amd adl; do
-	check "case 31: commits are as quick as under teo on $table" commits_as_quickly_as_teo $table
+	check "case 31: commits are as quick as under teo on $table" \
+		commits_as_quickly_as_teo $table
 done
 finish
