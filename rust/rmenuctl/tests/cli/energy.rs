@@ -219,3 +219,35 @@ fn calibrate_writes_a_table_with_each_states_power() {
     );
     assert_eq!(machine.read("mine.csv"), before);
 }
+
+/// Polling is enabled to serve as the reference if the user disabled it, but not if firmware did.
+#[test]
+fn case_a2_calibrate_leaves_alone_a_state_that_is_off_by_default() {
+    let (machine, cpus) = runnable_machine();
+    machine.write(format!("{CHIP}/power1_input"), 7_000_000);
+    let states = [
+        ("POLL", 0, 0),
+        ("C1", 1, 1),
+        ("C1E", 2, 4),
+        ("C6", 290, 800),
+    ];
+    for (polling, wanted) in [
+        ("disabled", &["C1", "C1E"][..]),
+        ("enabled", &["POLL", "C1", "C1E"][..]),
+    ] {
+        for &cpu in &cpus {
+            machine.set_states(cpu, &states);
+            for (state, status) in [(0, polling), (3, "disabled")] {
+                machine.write(state_file(cpu, state, "disable"), 1);
+                machine.write(state_file(cpu, state, "default_status"), status);
+            }
+        }
+        for command in ["calibrate --count 1", "calibrate --power --duration 0.001"] {
+            let report = machine.json(command);
+            let shown = report["states"].as_array().unwrap().iter();
+            let measured = shown.filter(|state| state["verdict"] != "disabled");
+            let names = Vec::from_iter(measured.map(|state| state["name"].as_str().unwrap()));
+            assert_eq!(names, wanted, "{command}");
+        }
+    }
+}
