@@ -124,7 +124,8 @@ fn a_trace_of_any_format_is_replaced_by_no_other_kind_of_file() {
 fn a_write_that_fails_leaves_the_old_file_and_no_other() {
     let machine = machine();
     machine.write("pages/old.html", "precious");
-    let script = "trap '' XFSZ; ulimit -f 1; \"$0\" compare idle.csv --html pages/old.html";
+    let script =
+        "trap '' XFSZ; ulimit -f 1; \"$0\" compare --table power10 idle.csv --html pages/old.html";
     let output = shell(&machine, script);
     assert_has(
         &text(&output.stderr),
