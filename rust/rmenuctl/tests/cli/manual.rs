@@ -21,6 +21,9 @@ const SLOW: [&str; 5] = ["stat", "wakeup", "load", "calibrate", "report"];
 /// Where the shell takes over.
 const SHELL_WORDS: [&str; 4] = [">", "|", "&&", "||"];
 
+/// A line that has one is part of a diagram.
+const ARROW: &str = " --> ";
+
 fn checkout(path: &str) -> PathBuf {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../..")).join(path)
 }
@@ -29,7 +32,8 @@ fn checkout(path: &str) -> PathBuf {
 fn examples(page: &str) -> Vec<Vec<String>> {
     let page = page.replace("\\\n", " ");
     let mut examples = Vec::new();
-    for line in page.lines().filter(|line| line.starts_with("  ")) {
+    let is_example = |line: &&str| line.starts_with("  ") && !line.contains(ARROW);
+    for line in page.lines().filter(is_example) {
         let line = line.trim_start_matches([' ', '#', '$']);
         let line = line.strip_prefix("sudo ").unwrap_or(line);
         let Some(arguments) = line.strip_prefix("rmenuctl ") else {
@@ -57,6 +61,7 @@ const FURNISH: &str = r#"
     cp "$CHECKOUT/rust/trace/tests/fixtures/trace-v7.dat.xz" trace.dat
     cp "$CHECKOUT/rust/trace/tests/fixtures/perf.data.xz" perf.data
     { echo '# hz: 1000'; cat header; zcat samples/traces/pipe-130us.csv.gz | grep -v '^#'; } >idle.csv
+    grep . sys/devices/system/cpu/cpu*/cpuidle/state*/* >server.txt
     mkdir bin
     printf '#!/bin/sh\necho tps = 1520.3; echo latency average = 0.66 ms\n' | tee bin/pgbench >bin/make
     printf '#!/bin/sh\necho "a test must not load modules" >&2; false\n' >bin/modprobe
