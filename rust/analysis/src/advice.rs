@@ -134,7 +134,15 @@ impl Advice {
                 )
             }
         };
+        let is_unexplained = !is_flawed && current.replayed_as.is_none();
+        if is_unexplained {
+            lines.extend(words::unexplained(
+                current,
+                governors.available.iter().skip(1),
+            ));
+        }
         lines.extend(governors.assumptions);
+        let is_kept = recommended.setting == current.setting;
 
         let stock = best_of(|one| one.stock && one.is_usable).best;
         let chosen = [Some(recommended), Some(stock), choice.rival, rmenu];
@@ -143,7 +151,7 @@ impl Advice {
             wishes,
             current: current.clone(),
             recommended: recommended.clone(),
-            cannot_tell: is_flawed || choice.rival.is_some(),
+            cannot_tell: is_flawed || choice.rival.is_some() || (is_unexplained && is_kept),
             candidates: shortlist.into_iter().cloned().collect(),
             advice: lines.join("\n"),
             warnings: conditions.warnings.clone(),

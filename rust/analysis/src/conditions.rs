@@ -205,7 +205,7 @@ impl<'a> Survey<'a> {
             doubts.push(match fit.misplaced {
                 Some(share) => format!(
                     "is not explained by any replay of {name}: the nearest ends {:.0}% of the \
-                     periods in other states than were entered. The traced kernel's {name} is \
+                     periods, by number or by length, in other states. The kernel's {name} is \
                      another, or goes by something that a trace lacks, such as I/O waiters.",
                     100.0 * share
                 ),

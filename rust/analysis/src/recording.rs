@@ -6,10 +6,10 @@
 
 use anyhow::Result;
 use rmenu_replay::builtin::Kind;
-use rmenu_trace::format::Period;
+use rmenu_trace::format::{Period, MAX_STATES};
 use rmenu_trace::setting::Setting;
 
-use crate::runs::{self, Run, Source};
+use crate::runs::{self, CpuRun, Run, Source};
 use crate::scenario::Scenario;
 
 /// A replay explains a recording if it ends at most this share of the periods in other states.
@@ -70,11 +70,16 @@ impl Recording {
     }
 }
 
-/// Errors that cancel out on a CPU change none of its figures, and do not count.
+/// By number, which decides the latency, or by length, which decides the energy. Errors that cancel
+/// out on a CPU change none of its figures, and do not count.
 fn misplaced(run: &Run) -> f64 {
-    let surpluses = run.cpus().flat_map(|cpu| cpu[0].surplus);
-    let periods = runs::totals(run.cpus(), 0).periods;
-    surpluses.filter(|&surplus| surplus > 0).sum::<i64>() as f64 / periods as f64
+    let sum = |surplus: fn(&CpuRun) -> [i64; MAX_STATES]| {
+        let all = run.cpus().flat_map(|cpu| surplus(&cpu[0]));
+        all.map(|more| more.max(0) as f64).sum::<f64>()
+    };
+    let totals = runs::totals(run.cpus(), 0);
+    let by_number = sum(|cpu| cpu.surplus) / totals.periods as f64;
+    by_number.max(sum(|cpu| cpu.surplus_ns) / totals.counted_ns.max(1.0))
 }
 
 /// Those of this build's governors that could be the one which the traced kernel calls `name`.

@@ -31,6 +31,8 @@ pub struct CpuRun {
     pub chains: Chains,
     /// How many more periods the governor ended in each state than the recording did.
     pub surplus: [i64; MAX_STATES],
+    /// The same, in the periods' lengths.
+    pub surplus_ns: [i64; MAX_STATES],
     player: Player,
 }
 
@@ -57,6 +59,7 @@ impl CpuRun {
             totals: Totals::default(),
             chains: Chains::default(),
             surplus: [0; MAX_STATES],
+            surplus_ns: [0; MAX_STATES],
             player,
         }
     }
@@ -76,8 +79,10 @@ impl CpuRun {
                 let really = period.entered_state.map_or(replayed, |last| {
                     [period.first_state.unwrap_or(last), last].map(usize::from)
                 });
-                self.surplus[replayed[1]] += 1;
-                self.surplus[really[1]] -= 1;
+                for (state, sign) in [(replayed[1], 1), (really[1], -1)] {
+                    self.surplus[state] += sign;
+                    self.surplus_ns[state] += sign * period.idle_ns as i64;
+                }
                 tallies[usize::from(replayed != really)]
             }
         };

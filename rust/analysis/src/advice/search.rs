@@ -128,6 +128,10 @@ pub fn run(
         }
     }
     all.append(&mut mixed);
+    // A replay that is wrong about one governor is no ground for a promise about another.
+    if all[0].replayed_as.is_none() {
+        all.retain(|one| one.replayed_as.is_none());
+    }
     let mut seen = IndexSet::new();
     all.retain(|one| seen.insert(one.setting.to_string()));
 

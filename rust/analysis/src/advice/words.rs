@@ -40,10 +40,7 @@ pub fn advice(
             rival.setting
         ));
         lines.push(doubt(current, rival, wishes.goal).into());
-        lines.push(format!(
-            "Measure it: rmenuctl stat --governors {} --repeat 5 -- COMMAND",
-            quoted(&format!("{},{}", current.setting, rival.setting))
-        ));
+        lines.push(how_to_measure(current, [rival.setting.to_string()]));
     } else {
         lines.push(format!(
             "Keep what you have: for {goal}, nothing is notably better."
@@ -115,9 +112,23 @@ fn gain(one: &Candidate, base: &Candidate, goal: Goal) -> String {
     format!("{energy} energy and {time} time")
 }
 
-/// As one word for a shell. A governor's name comes from the trace.
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| "SETTINGS".into(), String::from)
+/// What to add where no replay explains the recording.
+pub fn unexplained<'a>(
+    current: &Candidate,
+    others: impl Iterator<Item = &'a String>,
+) -> [String; 2] {
+    [
+        "No replay explains the recording, so this says nothing of other governors.".into(),
+        how_to_measure(current, others.cloned()),
+    ]
+}
+
+/// A governor's name comes from the trace, so the list is quoted.
+fn how_to_measure(current: &Candidate, others: impl IntoIterator<Item = String>) -> String {
+    let all = [current.setting.to_string()].into_iter().chain(others);
+    let list = Vec::from_iter(all).join(",");
+    let list = shlex::try_quote(&list).unwrap_or("SETTINGS".into());
+    format!("Measure it: rmenuctl stat --governors {list} --repeat 5 -- COMMAND")
 }
 
 /// As in "menu, teo and ladder".

@@ -148,6 +148,10 @@ fn case_a9_the_entered_states_count_before_the_release() {
     let in_iowait = entering("6.1.180", 0);
     assert_eq!(advised(&in_iowait), ("menu", [1.0; 2]));
     assert_eq!(in_iowait["current"]["latency_ns"], 0.0);
+    assert_has(
+        in_iowait["advice"].as_str().unwrap(),
+        "No replay explains the recording",
+    );
 
     let backported = entering("7.3.8", 1);
     assert_eq!(backported["current"]["replayed_as"], "menu-6.1");
