@@ -36,6 +36,8 @@ pub struct Work {
     reading: Reading,
     /// The part of a chain's delay that the work can have waited for.
     share: f64,
+    /// How long the recording is.
+    span_ns: f64,
     /// What it would take with no exit latency.
     base_ns: f64,
     /// How much of that each CPU is busy.
@@ -63,6 +65,7 @@ impl Work {
                 rate,
                 reading,
                 share,
+                span_ns,
                 base_ns: span_ns - share * paid_ns,
                 busy_ns: recorded.iter().map(busy_ns).collect(),
             }
@@ -73,14 +76,19 @@ impl Work {
     }
 
     /// The energy is that of the counters that the replay would leave, as `--verify` measures it.
-    /// Each CPU's idle time is made to fit the run's length, at the mean power of its states.
+    /// Each CPU's idle time is made to fit the run's length, at the mean power of its states. Before
+    /// its first row and after its last, it is taken to be in one long sleep.
     pub fn cost(&self, cpus: &[&[CpuRun]]) -> Cost {
         let time_ns = self.base_ns + self.share * delay_ns(cpus, self.rate, self.reading);
         let energy_ns = |(cpu, busy_ns): (&&[CpuRun], &f64)| {
-            let totals = &cpu[self.rate].totals;
-            let more_ns = (time_ns - busy_ns).max(0.0) - totals.counted_ns;
+            let CpuRun {
+                machine, totals, ..
+            } = &cpu[self.rate];
+            let covered_ns = time_ns * (totals.span_ns / self.span_ns).min(1.0);
+            let more_ns = (covered_ns - busy_ns).max(0.0) - totals.counted_ns;
             let power = totals.stay_energy / totals.counted_ns.max(1.0);
-            busy_ns + (totals.counted_energy + power * more_ns).max(1.0)
+            let idle = (totals.counted_energy + power * more_ns).max(1.0);
+            busy_ns + idle + machine.least_power() * (time_ns - covered_ns)
         };
         Cost {
             energy_ns: cpus.iter().zip(&self.busy_ns).map(energy_ns).sum(),

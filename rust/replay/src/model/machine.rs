@@ -225,7 +225,12 @@ impl Machine {
         self.cheapest(idle_ns, u64::MAX)
     }
 
-    /// The same, under the period's own latency limit too.
+    /// What the cheapest state for a long sleep draws, where polling draws 1.
+    pub fn least_power(&self) -> f64 {
+        self.states[self.ideal_state(u64::MAX)].power
+    }
+
+    /// The oracle's choice for `period`, which may have a latency limit of its own.
     pub fn ideal_state_of(&self, period: &Period) -> usize {
         self.cheapest(period.idle_ns, self.latency_limit_ns(period))
     }

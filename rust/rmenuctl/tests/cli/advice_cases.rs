@@ -155,7 +155,7 @@ fn case_a9_the_entered_states_count_before_the_release() {
 
     let backported = entering("7.3.8", 1);
     assert_eq!(backported["current"]["replayed_as"], "menu-6.1");
-    assert!(advised(&backported).1[0] < 0.8, "{backported}");
+    assert_eq!(advised(&backported).0, "teo");
 }
 
 #[test]
