@@ -65,6 +65,8 @@ impl Scorecard {
 
     pub fn print(&self, title: &str) {
         let header = ["target", "figure", "at most", ""];
-        print_table(title, 1, &header, self.rows.clone());
+        if !self.rows.is_empty() {
+            print_table(title, 1, &header, self.rows.clone());
+        }
     }
 }
