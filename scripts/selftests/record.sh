@@ -93,11 +93,12 @@ follows_a_limit() {
 }
 
 # The kernel counts an entry to the deepest state for each tick too, and the trace only the last.
+# A traced guest cannot keep up with a much shorter interval, and then does not sleep.
 keeps_the_states_entered() {
 	usage=$CPU/cpu1/cpuidle/state1/usage
 	before=$(cat "$usage")
 	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- \
-		rmenuctl wakeup --mode timer --phases 30,300 --count 1000 >/dev/null &&
+		rmenuctl wakeup --mode timer --phases 60,300 --count 1000 >/dev/null &&
 		entries=$(($(cat "$usage") - before)) && found=$(rows "$TMP/states.csv" 'entered == 1') &&
 		holds "$found <= $entries && $found >= 0.8 * $entries" &&
 		holds "$(rows "$TMP/states.csv" 'entered == "0"') >= 400"

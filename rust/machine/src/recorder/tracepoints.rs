@@ -16,9 +16,6 @@ pub fn learn(
 ) -> Result<Vec<&'static Tracepoint>> {
     let (mut found, mut missing) = (Vec::new(), Vec::new());
     for tracepoint in &TRACEPOINTS {
-        if (tracepoint.instead_of).is_some_and(|other| !missing.contains(&other)) {
-            continue;
-        }
         let path = tracepoint.path;
         match format(path).and_then(|format| decoder.learn(tracepoint, &format)) {
             Ok(()) => found.push(tracepoint),
@@ -70,8 +67,8 @@ mod tests {
     }
 
     #[test]
-    fn a_new_kernel_does_not_pay_for_the_event_that_stands_in() {
+    fn a_new_kernel_is_recorded_with_the_event_that_names_each_sender() {
         let (found, warnings) = without(&[]).unwrap();
-        assert!(!found.contains(&"sched/sched_waking") && warnings.is_empty());
+        assert!(found.contains(&"sched/sched_waking") && warnings.is_empty());
     }
 }

@@ -79,8 +79,6 @@ pub struct Tracepoint {
     pub path: &'static str,
     /// Whether a kernel without it cannot be recorded.
     pub required: bool,
-    /// The one that it stands in for, if it is only recorded on a kernel that lacks that.
-    pub instead_of: Option<&'static str>,
     /// A filter that passes the records which are of use, if not all are.
     pub filter: Option<&'static str>,
     /// What a filter calls the CPU that it concerns. Timers move, so all of theirs are needed.
@@ -95,7 +93,6 @@ impl Tracepoint {
         Self {
             path,
             required: false,
-            instead_of: None,
             filter: None,
             cpu_field: None,
             fields,
@@ -105,11 +102,6 @@ impl Tracepoint {
 
     const fn required(mut self) -> Self {
         self.required = true;
-        self
-    }
-
-    const fn instead_of(mut self, path: &'static str) -> Self {
-        self.instead_of = Some(path);
         self
     }
 
@@ -189,6 +181,8 @@ const QOS_TARGET: Build = |[old, new, ..], record| {
 
 /// A wake-up or a migration says as well as `sched_switch` that a task has come to an idle CPU, with
 /// one event in place of two large ones. So only the few switches that tell more are recorded.
+/// Only `sched_waking` always names the sender: a wake-up that is queued behind another call to the
+/// same CPU has no IPI of its own.
 #[rustfmt::skip]
 pub const TRACEPOINTS: [Tracepoint; 25] = [
     Tracepoint::new("power/cpu_idle", &["state"], IDLE).about("cpu_id").required(),
@@ -208,7 +202,7 @@ pub const TRACEPOINTS: [Tracepoint; 25] = [
     Tracepoint::new("timer/timer_cancel", &["timer"], CANCEL),
     Tracepoint::new("sched/sched_migrate_task", &["dest_cpu"], MIGRATION).about("dest_cpu"),
     Tracepoint::new("irq/softirq_entry", &["vec"], SOFTIRQ).only("vec == 9"),
-    Tracepoint::new("sched/sched_waking", &["pid?"], WAKING).instead_of("ipi/ipi_send_cpu"),
+    Tracepoint::new("sched/sched_waking", &["pid?"], WAKING),
     Tracepoint::new("power/pm_qos_add_request", &[], QOS_REQUEST),
     Tracepoint::new("power/pm_qos_update_request", &[], QOS_REQUEST),
     Tracepoint::new("power/pm_qos_remove_request", &[], QOS_REQUEST),

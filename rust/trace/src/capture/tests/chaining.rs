@@ -250,7 +250,7 @@ fn a_sender_on_a_cpu_that_is_not_recorded_may_have_waited() {
 
 #[test]
 fn a_chain_survives_each_way_in_which_a_wakeup_is_logged() {
-    let ways: [fn(&mut Script, Thread, Thread); 4] = [
+    let ways: [fn(&mut Script, Thread, Thread); 5] = [
         // By the sender.
         |script, (from, by), (target, task)| {
             script.log(target, CEDE);
@@ -269,6 +269,13 @@ fn a_chain_survives_each_way_in_which_a_wakeup_is_logged() {
         |script, (from, by), to @ (target, _)| {
             script.log(from, Kind::Kick { target, by });
             script.log(target, CEDE);
+            script.wake(to, &[]);
+        },
+        // Behind a handler's IPI, which carries it too.
+        |script, (from, by), to @ (target, task)| {
+            script.log(target, CEDE);
+            script.log(from, Kind::Kick { target, by: 0 });
+            script.log(from, Kind::Waking { task, by });
             script.wake(to, &[]);
         },
         // On a kernel that logs no IPI.
