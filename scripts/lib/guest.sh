@@ -50,19 +50,21 @@ qemu_command() {
 		-L "$dir/usr/share/qemu" -L "$dir/usr/share/seabios")
 }
 
-# BusyBox has no chrt. util-linux's gets a directory of its own, with its loader and C library.
-unpack_chrt() {
-	local all=$1/packages kept=$1/root/opt/chrt
-	unpack_for_guest "$all" "$2" util-linux libc6
+# unpack_tool DIR ARCH NAME PACKAGE...: a program that BusyBox lacks. It gets a directory of its own
+# with its loader and libraries, apart from those of added programs.
+unpack_tool() {
+	local all=$1/packages name=$3 kept=$1/root/opt/$3
+	unpack_for_guest "$all" "$2" libc6 "${@:4}"
 	mkdir -p "$kept" "$1/root/bin"
-	cp "$all/usr/bin/chrt" "$all"/lib/*-linux-gnu/libc.so.6 "$kept"
+	cp "$all/usr/bin/$name" "$kept"
+	find "$all" -regex '.*-linux-gnu/lib\(c\|m\|jq\|onig\)\.so\.[0-9]' -exec cp -t "$kept" {} +
 	find "$all" -type f -name 'ld*.so.2' -exec cp {} "$kept/ld.so" \;
 	rm -r "$all"
-	cat >"$1/root/bin/chrt" <<-'EOF'
+	cat >"$1/root/bin/$name" <<-EOF
 		#!/bin/sh
-		exec /opt/chrt/ld.so --library-path /opt/chrt /opt/chrt/chrt "$@"
+		exec /opt/$name/ld.so --library-path /opt/$name /opt/$name/$name "\$@"
 	EOF
-	chmod +x "$1/root/bin/chrt"
+	chmod +x "$1/root/bin/$name"
 }
 
 # busybox ARCH: prints the path of the static binary.
@@ -70,24 +72,6 @@ busybox() {
 	local dir=$CACHE/busybox-$1
 	once "$dir" unpack_for_guest "$1" busybox-static
 	find "$dir" -type f -path '*/bin/busybox'
-}
-
-# Debian 13's jq, since Debian 12's spends ten times as long starting, and the tests start it often.
-# It has a directory of its own with its loader and libraries, apart from those of added programs.
-unpack_jq() {
-	local all=$1/packages kept=$1/root/opt/jq
-	private_apt "$(debian_arch "$2")" trixie
-	unpack_packages "$all" jq libjq1 libonig5 libc6
-	mkdir -p "$kept" "$1/root/bin"
-	cp "$all/usr/bin/jq" "$kept"
-	find "$all" -regex '.*-linux-gnu/lib\(c\|m\|jq\|onig\)\.so\.[0-9]' -exec cp -t "$kept" {} +
-	find "$all" -type f -name 'ld*.so.2' -exec cp {} "$kept/ld.so" \;
-	rm -r "$all"
-	cat >"$1/root/bin/jq" <<-'EOF'
-		#!/bin/sh
-		exec /opt/jq/ld.so --library-path /opt/jq /opt/jq/jq "$@"
-	EOF
-	chmod +x "$1/root/bin/jq"
 }
 
 # A directory of this checkout's own in the cache, so that two checkouts never collide.
@@ -178,14 +162,14 @@ populate_guest() {
 	modules=$(build_modules "$arch" "$3")
 	shell=$(busybox "$arch")
 	rmenuctl=${4:-$(build_rmenuctl "$arch")}
-	once "$CACHE/chrt-$arch" unpack_chrt "$arch"
+	once "$CACHE/chrt-$arch" unpack_tool "$arch" chrt util-linux
 	mkdir -p "$dir"/{bin,dev,proc,sys,tmp}
 	cp -R "$CACHE/chrt-$arch"/root/* "$dir/"
 	chmod 1777 "$dir/tmp"
 	cp "$shell" "$dir/bin/"
 	cp "$rmenuctl" "$dir/bin/rmenuctl"
 	cp "$ROOT/scripts/lib/init" "$dir/"
-	once "$CACHE/jq-$arch" unpack_jq "$arch"
+	once "$CACHE/jq-$arch" unpack_tool "$arch" jq jq libjq1 libonig5
 	cp -R "$CACHE/jq-$arch"/root/* "$dir/"
 	install -D -t "$dir/kselftest" "$3/source/tools/testing/selftests/kselftest/ktap_helpers.sh"
 	sed 's/\.o$/.ko/' "$modules/modules.order" | (cd "$modules" && xargs -r cp -t "$dir")

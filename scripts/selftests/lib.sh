@@ -313,7 +313,8 @@ begin_measuring() {
 
 # field FILE FILTER: what jq finds in a file of JSON. It fails if that is null or false.
 field() {
-	jq -er "$2" "$1"
+	# jq 1.6 succeeds on an empty file.
+	[ -s "$1" ] && jq -er "$2" "$1"
 }
 
 WAKEUPS=200
