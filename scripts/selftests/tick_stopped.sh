@@ -21,9 +21,19 @@ play() {
 }
 
 # rk3399 does not poll, so no time-out ends its shallowest state. Of 500 sleeps, 5 take 100 ms.
+play_long_among_short() {
+	use_table rk3399 && play 600 'i % 100 ? 300 : 100000'
+}
+
+goes_deepest() {
+	play_long_among_short && holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
+}
+
+# The default latency budget may keep such a CPU out of state 1, which takes 370 us to leave, for
+# 27 ms. A residency and a tick more make the bound of 32 ms.
 is_not_stranded() {
-	use_table rk3399 && play 600 'i % 100 ? 300 : 100000' &&
-		holds "$(state_figure 2 time_us) >= 0.9 * 5 * 100000"
+	play_long_among_short &&
+		holds "$(state_figure 1 time_us) + $(state_figure 2 time_us) >= 5 * (100000 - 32000)"
 }
 
 does_not_poll() {
@@ -38,9 +48,11 @@ neither_polls_nor_sleeps_deeply() {
 prepare testdrv
 needs_rmenuctl
 grep -qsx 1 "$CPU/nohz_full" || skip_all "needs nohz_full=1"
-ktap_set_plan 3
+ktap_set_plan 4
+use_rmenu latency_budget_ppm=0
+check "with no latency budget, a long sleep among short ones is in the deepest state" goes_deepest
 use_rmenu
-check "a long sleep among short ones is spent in the deepest state" is_not_stranded
+check "with the budget, it leaves the shallowest within the stated bound" is_not_stranded
 if has_rescue; then
 	check "the short ones stay shallow all the same" holds "$(entries 0) >= 0.9 * 500"
 	check "case 27: sleeps of 200 to 700 us on spr neither poll nor go to C6" \
