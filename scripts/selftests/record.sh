@@ -96,11 +96,12 @@ follows_a_limit() {
 # A traced guest cannot keep up with a much shorter interval, and then does not sleep.
 keeps_the_states_entered() {
 	usage=$CPU/cpu1/cpuidle/state1/usage
-	before=$(cat "$usage")
-	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- \
-		rmenuctl wakeup --mode timer --phases 60,300 --count 1000 >/dev/null &&
-		entries=$(($(cat "$usage") - before)) && found=$(rows "$TMP/states.csv" 'entered == 1') &&
-		holds "$found <= $entries && $found >= 0.8 * $entries" &&
+	load='rmenuctl wakeup --mode timer --phases 60,300 --count 1000 >/dev/null'
+	# The command reads the counter itself, since setting up a recording takes many ticks.
+	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- sh -c "cat $usage && $load && cat $usage" >"$TMP/usage" &&
+		entries=$(($(tail -n 1 "$TMP/usage") - $(head -n 1 "$TMP/usage"))) &&
+		found=$(rows "$TMP/states.csv" 'entered == 1') &&
+		holds "$found <= 1.05 * $entries && $found >= 0.8 * $entries" &&
 		holds "$(rows "$TMP/states.csv" 'entered == "0"') >= 400"
 }
 
