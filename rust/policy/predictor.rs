@@ -25,6 +25,10 @@ const LONG_BIN: usize = 11;
 /// A mature row halves its counts when it is planned with more than this, to follow the workload.
 const MEMORY: u32 = 64;
 
+/// So many periods in a row that call for one state show a new phase of the workload. A row that
+/// still expects another state is out of date, and starts again from those periods.
+const NEW_PHASE: u8 = 12;
+
 /// The weight of one period in a forecast.
 const ONE_PERIOD: u32 = 4096;
 
@@ -105,6 +109,8 @@ pub(super) struct Predictor {
     evictions: usize,
     /// The bin of the latest whole period.
     pub(super) last_bin: usize,
+    /// How many periods in a row have called for the same state as the one before.
+    alike: u8,
 }
 
 impl Predictor {
@@ -114,6 +120,7 @@ impl Predictor {
         by_timer: [Counts::EMPTY; BINS + 1],
         evictions: 0,
         last_bin: 0,
+        alike: 0,
     };
 
     pub(super) fn forget(&mut self) {
@@ -206,14 +213,23 @@ impl Predictor {
     #[inline(always)]
     pub(super) fn learn(&mut self, bin: usize, states: &States) {
         let row = &mut self.rows[self.current.min(ROWS - 1)];
-        row.counts.add(bin);
         self.by_timer[usize::from(row.timer_bin).min(NO_TIMER_BIN)].add(bin);
-        let is_foreseen = states.right(bin) == states.right(row.plan.median_bin.into());
+        let right = states.right(bin);
+        self.alike = match right == states.right(self.last_bin) {
+            true => self.alike.saturating_add(1),
+            false => 0,
+        };
+        let is_foreseen = right == states.right(row.plan.median_bin.into());
         let drift = if is_foreseen && bin < LONG_BIN {
             1
+        } else if !is_foreseen && self.alike >= NEW_PHASE {
+            row.counts = Counts::EMPTY;
+            row.counts.0[bin % BINS] = NEW_PHASE;
+            MOST_DRIFT
         } else {
             UNFORESEEN_DRIFT
         };
+        row.counts.add(bin);
         row.drift = row.drift.saturating_add(drift);
     }
 }

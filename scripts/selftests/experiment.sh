@@ -27,10 +27,8 @@ above_is() {
 #
 # The scheduler may wake an idle CPU every 32 ms to update its load. That cuts a sleep in two, and
 # one half is too short under any governor. So each extra entry excuses one miss, up to that rate.
-#
-# A switch makes rmenu forget the earlier runs, whose contexts it would unlearn one by one.
 misses_little() {
-	use_governor menu && use_governor rmenu && run rmenu --mode "$1" --interval 301 || return
+	run rmenu --mode "$1" --interval 301 || return
 	extra=$(($(entries 1) - WAKEUPS)) most=$(($(figure elapsed_ns) / 32000000))
 	excused=$((extra < 0 ? 0 : extra < most ? extra : most))
 	holds "$(figure above) + $(figure below) - $excused <= 0.01 * $WAKEUPS"

@@ -327,3 +327,14 @@ fn case_20_sleeps_shorter_than_any_exit_latency_poll() {
     let sleeps = Rig::new("amd").wake_ups(2000, |_| 800);
     assert_eq!(share(&sleeps, |s| s.first() == 0), 1.0);
 }
+
+#[test]
+fn a_new_phase_is_learnt_within_twenty_periods() {
+    for (before_us, after_us, state) in [(300, 50, 0), (50, 300, 1)] {
+        let mut rig = Rig::new("power10");
+        rig.wake_ups(5000, |_| before_us * US);
+        let sleeps = (0..200).map(|_| rig.play(after_us * US, None));
+        let misses = sleeps.filter(|sleep| sleep.first() != state).count();
+        assert!(misses < 20, "{misses} after {before_us} us");
+    }
+}
