@@ -84,19 +84,20 @@ record_held() {
 	rmenuctl record --cpu 1 -o "$1" -- sh -c "$2; $wakeups; $3; $wakeups" >/dev/null
 }
 
-# follows_a_limit SET LIFT: the limit is 2 us, which only polling meets.
+# follows_a_limit SET LIFT: the limit is 2 us, which only polling meets. The one period in which it
+# is lifted may go deeper.
 follows_a_limit() {
 	record_held "$TMP/held.csv" "$1" "$2" &&
 		holds "$(rows "$TMP/held.csv" 'limit == 2 && idle > 2200000') >= 80" &&
 		holds "$(rows "$TMP/held.csv" 'limit == "" && idle > 2200000 && entered > 0') >= 80" &&
-		holds "$(rows "$TMP/held.csv" 'limit == 2 && entered > 0') == 0"
+		holds "$(rows "$TMP/held.csv" 'limit == 2 && entered > 0') <= 1"
 }
 
 # The kernel counts an entry to the deepest state for each tick too, and the trace only the last.
-# A traced guest cannot keep up with a much shorter interval, and then does not sleep.
+# It is by pipe, since a traced guest takes about as long to set a timer, and would hardly sleep.
 keeps_the_states_entered() {
 	usage=$CPU/cpu1/cpuidle/state1/usage
-	load='rmenuctl wakeup --mode timer --phases 60,300 --count 1000 >/dev/null'
+	load='rmenuctl wakeup --phases 60,300 --count 1000 >/dev/null'
 	# The command reads the counter itself, since setting up a recording takes many ticks.
 	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- sh -c "cat $usage && $load && cat $usage" >"$TMP/usage" &&
 		entries=$(($(tail -n 1 "$TMP/usage") - $(head -n 1 "$TMP/usage"))) &&
@@ -173,7 +174,9 @@ reports_lost_events() {
 
 [ -d $TRACING/instances ] || skip_all "needs tracefs"
 governors=$(cat $CPU/cpuidle/available_governors)
-begin $((16 + $(echo "$governors" | wc -w)))
+# Only the test driver can refuse entries, and pseries has a driver of its own.
+refusals=$(uname -m | grep -c x86_64)
+begin $((15 + refusals + $(echo "$governors" | wc -w)))
 
 check "record writes a valid trace with the machine's table" writes_a_trace
 for governor in $governors; do
@@ -186,11 +189,7 @@ check "a limit that a command holds is in the rows" follows_a_limit \
 own_limit=$CPU/cpu1/power/pm_qos_resume_latency_us
 check "so is one that it sets for a CPU" follows_a_limit "echo 2 >$own_limit" "echo 0 >$own_limit"
 check "the states entered are those that the kernel counts" keeps_the_states_entered
-if is_loaded idle_testdrv; then
-	check "refused entries do not cut a sleep" joins_refused_entries
-else
-	ktap_test_skip "refused entries do not cut a sleep: needs the test driver"
-fi
+[ "$refusals" = 0 ] || check "refused entries do not cut a sleep" joins_refused_entries
 check "a state that is disabled during the run is a flaw" notes_a_change_of_state
 check "a tick that RCU holds is found" infers_held_ticks
 check "Ctrl-C leaves a valid file and no instance" stops_on INT
