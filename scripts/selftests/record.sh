@@ -94,10 +94,11 @@ follows_a_limit() {
 }
 
 # The kernel counts an entry to the deepest state for each tick too, and the trace only the last.
-# It is by pipe, since a traced guest takes about as long to set a timer, and would hardly sleep.
+# The first run may only poll, and the second has time for the deep state.
 keeps_the_states_entered() {
 	usage=$CPU/cpu1/cpuidle/state1/usage
-	load='rmenuctl wakeup --phases 60,300 --count 1000 >/dev/null'
+	load='rmenuctl wakeup --mode timer --interval 300 --count 500 >/dev/null'
+	load="(printf 0x00000000 >&3 && $load) 3>/dev/cpu_dma_latency && $load"
 	# The command reads the counter itself, since setting up a recording takes many ticks.
 	rmenuctl record --cpu 1 -o "$TMP/states.csv" -- sh -c "cat $usage && $load && cat $usage" >"$TMP/usage" &&
 		entries=$(($(tail -n 1 "$TMP/usage") - $(head -n 1 "$TMP/usage"))) &&
@@ -174,8 +175,9 @@ reports_lost_events() {
 
 [ -d $TRACING/instances ] || skip_all "needs tracefs"
 governors=$(cat $CPU/cpuidle/available_governors)
-# Only the test driver can refuse entries, and pseries has a driver of its own.
-refusals=$(uname -m | grep -c x86_64)
+# Only the test driver can be told to refuse entries. A machine with no driver is lent that one.
+refusals=1
+! has_driver || is_loaded idle_testdrv || refusals=0
 begin $((15 + refusals + $(echo "$governors" | wc -w)))
 
 check "record writes a valid trace with the machine's table" writes_a_trace
