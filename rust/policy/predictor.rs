@@ -27,7 +27,7 @@ const MEMORY: u32 = 64;
 
 /// So many periods in a row that call for one state show a new phase of the workload. A row that
 /// still expects another state is out of date, and starts again from those periods.
-const NEW_PHASE: u8 = 12;
+const NEW_PHASE: u8 = 16;
 
 /// The weight of one period in a forecast.
 const ONE_PERIOD: u32 = 4096;
