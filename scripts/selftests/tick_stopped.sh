@@ -32,8 +32,8 @@ goes_deepest() {
 # The default latency budget may keep such a CPU out of state 1, which takes 370 us to leave, for
 # 27 ms. A residency and a tick more make the bound of 32 ms.
 is_not_stranded() {
-	play_long_among_short &&
-		holds "$(state_figure 1 time_us) + $(state_figure 2 time_us) >= 5 * (100000 - 32000)"
+	play_long_among_short || return
+	holds "$(state_figure 1 time_us) + $(state_figure 2 time_us) >= 5 * (100000 - 32000)"
 }
 
 does_not_poll() {
